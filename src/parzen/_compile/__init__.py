@@ -1,0 +1,1 @@
+"""Everything that knows about Numba: options, the disk cache, objects in kernels, vectors."""

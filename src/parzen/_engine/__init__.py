@@ -1,0 +1,8 @@
+"""The three questions that every method asks of stored samples. `Index` is the door."""
+
+from .arrays import Floats, Integers, copy_rows
+from .index import Index, LeftOut
+from .products import transform
+from .threads import Workers
+
+__all__ = ["Floats", "Index", "Integers", "LeftOut", "Workers", "copy_rows", "transform"]

@@ -1,0 +1,97 @@
+"""The k nearest samples."""
+
+import numpy as np
+
+from .._compile.lanes import bits, lane_of, load, lowest_bit, scratch, store
+from .._compile.vectors import Lanes
+from .arrays import Floats, Integers
+from .ranking import RUN, heap_sort, insert_sorted, precedes, replace_top
+from .tree import FIRST_ROW
+from .walk import SLACK, TILE, Rule, Search, Walk
+
+LONGEST_LIST = 128  # Beyond it a heap is faster.
+
+
+def find_nearest(walk: Walk, k: int) -> tuple[Floats, Integers]:
+    distances, rows = np.empty((len(walk.order), k)), np.empty((len(walk.order), k), np.int64)
+    rule = Nearest if k <= LONGEST_LIST else ManyNearest
+    walk.run(lambda search: rule(search, distances, rows))
+    return distances, rows
+
+
+class Nearest(Rule):
+    """Keeps each lane's best samples in a sorted list."""
+
+    def __init__(self, search: Search, distances: Floats, rows: Integers) -> None:
+        self.distances, self.rows = distances, rows
+        self.k = rows.shape[1]
+        self.limits = np.zeros(search.lanes)
+        # Rows are held as floats, so that one mask moves both lists.
+        shape = min(search.lanes, len(rows)), self.k + -self.k % RUN
+        self.best_distances, self.best_rows = np.empty(shape), np.empty(shape)
+
+    def worst(self) -> int:
+        return self.k - 1
+
+    def keep(self, lane: int, distance: float, row: float) -> None:
+        size = self.best_rows.shape[1]
+        insert_sorted(self.best_distances, self.best_rows, lane * size, (lane + 1) * size, distance, row)
+
+    def sort(self, lane: int) -> None:
+        pass
+
+    def begin(self, search: Search, count: int) -> None:
+        for lane in range(count):
+            self.limits[lane] = np.inf
+            for i in range(self.best_rows.shape[1]):
+                self.best_distances[lane, i] = self.best_rows[lane, i] = np.inf
+
+    def settle(self, search: Search, group: int, node: int, near: Lanes, active: int) -> int:
+        # A node that can only tie loses to earlier rows; without this, copies take quadratic time.
+        level = active & bits(near * (SLACK * SLACK) >= load(self.limits, 0, search.lanes))
+        while level:
+            lane, level = lowest_bit(level), level & (level - 1)
+            closest = search.metric._distance(lane_of(near, lane)) * (1 - search.metric._error)
+            worst = self.best_distances[lane, self.worst()], self.best_rows[lane, self.worst()]
+            if not precedes(closest, search.tree.nodes[node, FIRST_ROW], *worst):
+                active &= ~(1 << lane)
+        return active
+
+    def absorb(self, search: Search, group: int, lane: int, first_slot: int, keys: Lanes, valid: int) -> None:
+        limit, spilled = self.limits[lane], scratch(TILE, np.float64)
+        valid &= bits(keys <= limit)
+        if not valid:
+            return
+        store(spilled, 0, keys)
+        while valid:
+            i = lowest_bit(valid)
+            row = search.tree.rows[first_slot + i]
+            self.keep(lane, search.distance(spilled[i], row, lane), float(row))
+            limit = search.metric._key_at(self.best_distances[lane, self.worst()]) * SLACK
+            valid &= (valid - 1) & bits(keys <= limit)
+        self.limits[lane] = limit
+
+    def finish(self, search: Search, count: int) -> None:
+        for lane in range(count):
+            self.sort(lane)
+            query = search.ids[lane]
+            for i in range(self.k):
+                self.distances[query, i], self.rows[query, i] = (
+                    self.best_distances[lane, i],
+                    self.best_rows[lane, i],
+                )
+
+
+class ManyNearest(Nearest):
+    """Keeps them in a heap."""
+
+    def worst(self) -> int:
+        return 0
+
+    def keep(self, lane: int, distance: float, row: float) -> None:
+        distances, rows = self.best_distances[lane], self.best_rows[lane]
+        if precedes(distance, row, distances[0], rows[0]):
+            replace_top(distances, rows, 0, self.k, distance, row)
+
+    def sort(self, lane: int) -> None:
+        heap_sort(self.best_distances[lane, : self.k], self.best_rows[lane, : self.k])

@@ -1,0 +1,57 @@
+"""A matrix product in which a row's result depends on that row alone.
+
+BLAS rounds differently with the batch and the thread count, so a training row, asked for again,
+would not be at distance exactly 0 from itself.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._compile.kernels import kernel
+from .._compile.lanes import fma, load, splat, store
+from .arrays import Floats, aligned_zeros
+from .threads import Workers
+
+PANEL = 32
+
+
+class Multiplier:
+    """Multiplies rows by one matrix, whose columns are packed in panels that fill the registers."""
+
+    def __init__(self, matrix: Floats) -> None:
+        d, self.columns = matrix.shape
+        padded = np.pad(matrix, ((0, 0), (0, -self.columns % PANEL)))
+        self.panels = aligned_zeros((padded.shape[1] // PANEL, d, PANEL))
+        self.panels[:] = padded.reshape(d, -1, PANEL).transpose(1, 0, 2)
+
+    def __call__(self, rows: Floats) -> Floats:
+        product = np.empty((len(rows), len(self.panels) * PANEL))
+        _multiply(np.ascontiguousarray(rows), self.panels, product)
+        return product[:, : self.columns]
+
+
+def transform(rows: NDArray[Any], centre: Floats, matrix: Floats, workers: Workers) -> Floats:
+    """Return ``(rows - centre) @ matrix``."""
+    multiply, result = Multiplier(matrix), np.empty((len(rows), matrix.shape[1]))
+    work = multiply.panels.size / 4
+    workers.spans(lambda span: np.copyto(result[span], multiply(rows[span] - centre)), len(rows), work)
+    return result
+
+
+@kernel
+def _multiply(rows: Floats, panels: Floats, product: Floats) -> None:
+    (n, d), width = rows.shape, product.shape[1]
+    for panel in range(len(panels)):
+        for i0 in range(0, n, 4):
+            i1, i2, i3 = min(i0 + 1, n - 1), min(i0 + 2, n - 1), min(i0 + 3, n - 1)
+            s0 = s1 = s2 = s3 = splat(0.0, PANEL)
+            for j in range(d):
+                column = load(panels, (panel * d + j) * PANEL, PANEL)
+                s0, s1 = fma(column, rows[i0, j], s0), fma(column, rows[i1, j], s1)
+                s2, s3 = fma(column, rows[i2, j], s2), fma(column, rows[i3, j], s3)
+            store(product, i0 * width + panel * PANEL, s0)
+            store(product, i1 * width + panel * PANEL, s1)
+            store(product, i2 * width + panel * PANEL, s2)
+            store(product, i3 * width + panel * PANEL, s3)

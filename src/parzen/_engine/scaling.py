@@ -1,0 +1,50 @@
+"""Per-feature units, applied to each gap.
+
+Scaling the coordinates instead would round them before they are subtracted, which loses the digits
+of data with a large offset, and the ties of data on a grid.
+"""
+
+import numpy as np
+
+from .._compile.lanes import load
+from .._compile.structs import Compiled
+from .._compile.vectors import Lanes
+from .arrays import Floats
+
+
+class Scaling(Compiled):
+    """Leaves gaps as they are."""
+
+    def scale(self, gap: Lanes, feature: int) -> Lanes:
+        return gap
+
+    def scale_eight(self, gaps: Lanes, first_feature: int) -> Lanes:
+        return gaps
+
+
+class Dividing(Scaling):
+    """Exact, for flat windows, where rounding at the edge gains or loses a whole sample."""
+
+    def __init__(self, units: Floats) -> None:
+        self.units = units
+
+    def scale(self, gap: Lanes, feature: int) -> Lanes:
+        return gap / self.units[feature]
+
+    def scale_eight(self, gaps: Lanes, first_feature: int) -> Lanes:
+        return gaps / load(self.units, first_feature, 8)
+
+
+class Multiplying(Scaling):
+    """Fast. A gap of exactly one unit never comes out below 1, so it stays outside a window."""
+
+    def __init__(self, units: Floats) -> None:
+        factors = 1 / units
+        with np.errstate(invalid="ignore"):  # An infinite unit switches its feature off.
+            self.factors = np.where(factors * units < 1, np.nextafter(factors, np.inf), factors)
+
+    def scale(self, gap: Lanes, feature: int) -> Lanes:
+        return gap * self.factors[feature]
+
+    def scale_eight(self, gaps: Lanes, first_feature: int) -> Lanes:
+        return gaps * load(self.factors, first_feature, 8)

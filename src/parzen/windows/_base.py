@@ -1,0 +1,156 @@
+"""What every window can do, derived numerically from its profile alone."""
+
+import math
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._compile.lanes import load, scratch, store
+from .._compile.structs import Compiled
+from .._compile.vectors import Lanes
+
+TILE = 32
+"""How many samples a kernel handles at once."""
+
+NEGLIGIBLE = 45.0  # In nats below the peak of an integrand.
+
+
+class Window(Compiled):
+    """Base class of the windows.
+
+    A subclass defines `profile` or `log_profile`, and sets `reach` if the window ends. The profile
+    need not be normalised, and must not rise with the radius. It is compiled by Numba, so it may
+    use `math`, branches, and numbers stored on the instance. Prefer `log_profile` for a window with
+    a tail, since it cannot underflow.
+
+    Attributes
+    ----------
+    reach : float
+        The radius, in bandwidths, from which the window is 0.
+
+    Examples
+    --------
+    >>> class Tricube(Window):
+    ...     reach = 1.0
+    ...     def profile(self, r):
+    ...         return (1 - r**3) ** 3
+    """
+
+    reach: float = math.inf
+
+    _in_logs: ClassVar[bool] = True
+    """Whether `_evaluate` gives the logarithm of the profile."""
+    _includes_edge: ClassVar[bool] = False
+
+    def profile(self, r: float) -> float:
+        """Return the window's height at a radius.
+
+        Parameters
+        ----------
+        r : float
+            The distance from the centre, in bandwidths; less than `reach`.
+
+        Returns
+        -------
+        float
+        """
+        return math.exp(self.log_profile(r))
+
+    def log_profile(self, r: float) -> float:
+        """Return the natural logarithm of `profile`.
+
+        Parameters
+        ----------
+        r : float
+            The distance from the centre, in bandwidths; less than `reach`.
+
+        Returns
+        -------
+        float
+        """
+        height = self.profile(r)
+        return -math.inf if height == 0 else math.log(height)
+
+    def _evaluate(self, r: Lanes) -> Lanes:
+        values = scratch(TILE, np.float64)
+        store(values, 0, r)
+        for lane in range(TILE):
+            values[lane] = self._level(values[lane])
+        return load(values, 0, TILE)
+
+    def _level(self, r: float) -> float:
+        """Return the log profile at any radius."""
+        return self.log_profile(r) if r < self.reach else -math.inf
+
+    def _radius_at(self, level: float) -> float:
+        """Return a radius beyond which the log profile is at most `level`."""
+        low, high = 0.0, 1.0
+        while self._level(high) > level:
+            low, high = high, 2 * high
+        for _ in range(8):
+            middle = (low + high) / 2
+            low, high = (middle, high) if self._level(middle) > level else (low, middle)
+        return high
+
+    def _check(self) -> None:
+        """Refuse a shape on which pruning, which assumes that a window falls, would be wrong."""
+        kind = type(self)
+        if kind.profile is Window.profile and kind.log_profile is Window.log_profile:
+            raise ValueError(f"The window {kind.__name__} must define profile or log_profile.")
+        if not self.reach > 0:
+            raise ValueError(f"The reach of the window {kind.__name__} must be above 0; got {self.reach}.")
+        radii = np.r_[0, np.geomspace(1e-4, 1, 2000, endpoint=False)] * min(self.reach, 200.0)
+        try:
+            levels = self._levels(radii)
+        except ValueError as error:
+            raise ValueError(
+                f"The profile of {kind.__name__} must not be negative; set its reach."
+            ) from error
+        if not (np.isfinite(levels[0]) and np.all(levels[1:] <= levels[:-1] + 1e-12)):
+            raise ValueError(
+                f"The profile of {kind.__name__} must start finite and positive, and never rise."
+            )
+
+    def _levels(self, radii: NDArray[np.float64]) -> NDArray[np.float64]:
+        return np.array([self._level(r) for r in radii.tolist()])
+
+    def _radial_span(self, d: int) -> tuple[float, float, float]:
+        """Return the range of log r that holds the mass of r**d * profile(r), and its log peak."""
+        logs = np.linspace(-NEGLIGIBLE, min(math.log(self.reach), 20.0), 2001)
+        heights = d * logs + self._levels(np.exp(logs))
+        while logs[-1] < min(math.log(self.reach), 150) and heights[-1] > heights.max() - NEGLIGIBLE:
+            logs = np.linspace(logs[0], min(logs[-1] + 20, math.log(self.reach)), 2001)
+            heights = d * logs + self._levels(np.exp(logs))
+        inside = np.flatnonzero(heights > heights.max() - NEGLIGIBLE)
+        if inside[-1] == len(logs) - 1 and self.reach == math.inf:
+            raise ValueError(
+                f"The window {type(self).__name__} has too heavy a tail: r**{d - 1} times its "
+                "profile has no finite integral. Give it a reach or a lighter tail."
+            )
+        return logs[max(inside[0] - 1, 0)], logs[min(inside[-1] + 1, len(logs) - 1)], heights.max()
+
+    def _log_moment(self, d: int) -> float:
+        """Return the log of the integral of r**(d - 1) * profile(r)."""
+        from scipy.integrate import quad
+
+        low, high, peak = self._radial_span(d)
+        area, *_ = quad(
+            lambda t: math.exp(d * t + self._level(math.exp(t)) - peak),
+            low,
+            high,
+            points=np.linspace(low, high, 40)[1:-1],
+            epsabs=0,
+            epsrel=1e-12,
+            limit=2000,
+            full_output=True,
+        )
+        return peak + math.log(area)
+
+    def _sample_radii(self, random: np.random.RandomState, n: int, d: int) -> NDArray[np.float64]:
+        """Draw the distances from the centre of points that follow the window in d dimensions."""
+        low, high, peak = self._radial_span(d)
+        edges = np.linspace(low, high, 50_001)
+        middles = (edges[1:] + edges[:-1]) / 2
+        mass = np.r_[0, np.cumsum(np.exp(d * middles + self._levels(np.exp(middles)) - peak))]
+        return np.exp(np.interp(random.uniform(0, mass[-1], n), mass, edges))

@@ -1,0 +1,158 @@
+"""Windows that end."""
+
+import math
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import betaln
+
+from .._compile.lanes import fma, maximum, minimum, square
+from .._compile.vectors import Lanes
+from ._base import Window
+
+# cos(pi r / 2) as a power series in r**2, exact to rounding for r up to 1.
+COSINE_SERIES = np.array([(-(math.pi**2) / 4) ** i / math.factorial(2 * i) for i in range(12)])
+COSINE_DERIVATIVES = np.array(
+    [[math.comb(i + j, j) * COSINE_SERIES[i + j] if i + j < 12 else 0.0 for i in range(12)] for j in range(7)]
+)
+
+
+class _Compact(Window):
+    """A window that cannot underflow, and that is smooth enough inside to be summed by series."""
+
+    reach = 1.0
+    _in_logs = False
+
+    _degree: ClassVar[int]
+    """Where to cut its Taylor series in r**2."""
+
+    def _taylor(self, order: int, s: Lanes) -> Lanes:
+        """Return a Taylor coefficient of the profile in s = r**2. Its size must not rise with s."""
+        raise NotImplementedError
+
+    def _evaluate(self, r: Lanes) -> Lanes:
+        return self.profile(r)
+
+
+class _Beta(_Compact):
+    """The profile (1 - r**2) ** degree."""
+
+    def profile(self, r: Lanes) -> Lanes:
+        """Return the height at the radius `r`."""
+        rest = maximum(1.0 - square(r), 0.0)
+        height = minimum(rest + 1.0, 1.0)
+        for _ in range(self._degree):
+            height = height * rest
+        return height
+
+    def _taylor(self, order: int, s: Lanes) -> Lanes:
+        coefficient = s * 0.0 + 1.0
+        for i in range(order):
+            coefficient = coefficient * ((i - self._degree) / (i + 1))
+        for _ in range(self._degree - order):
+            coefficient = coefficient * (1.0 - s)
+        return coefficient
+
+    def _log_moment(self, d: int) -> float:
+        return betaln(d / 2, self._degree + 1) - math.log(2) + d * math.log(self.reach)
+
+    def _sample_radii(self, random: np.random.RandomState, n: int, d: int) -> NDArray[np.float64]:
+        return self.reach * np.sqrt(random.beta(d / 2, self._degree + 1, n))
+
+
+@dataclass(frozen=True)
+class Tophat(_Beta):
+    """Flat for r < 1: the bandwidth is the radius."""
+
+    _degree = 0
+
+
+@dataclass(frozen=True)
+class Hypercube(_Beta):
+    """Flat where every gap is at most half the bandwidth, which is the cube's edge.
+
+    It is the flat window under Chebyshev's distance, whichever norm the estimator names.
+    """
+
+    reach = 0.5
+    _degree = 0
+    _includes_edge = True
+
+
+@dataclass(frozen=True)
+class Epanechnikov(_Beta):
+    """The profile 1 - r**2."""
+
+    _degree = 1
+
+
+@dataclass(frozen=True)
+class Biweight(_Beta):
+    """The profile (1 - r**2) ** 2."""
+
+    _degree = 2
+
+
+@dataclass(frozen=True)
+class Triweight(_Beta):
+    """The profile (1 - r**2) ** 3."""
+
+    _degree = 3
+
+
+@dataclass(frozen=True)
+class Linear(_Compact):
+    """The profile 1 - r."""
+
+    _degree = 8
+
+    def profile(self, r: Lanes) -> Lanes:
+        """Return 1 - r."""
+        return maximum(1.0 - r, 0.0)
+
+    def _taylor(self, order: int, s: Lanes) -> Lanes:
+        coefficient, inverse = -math.sqrt(s), 1.0 / s
+        for i in range(order):
+            coefficient = coefficient * inverse * ((0.5 - i) / (i + 1))
+        return coefficient + (1.0 if order == 0 else 0.0)
+
+    def _log_moment(self, d: int) -> float:
+        return -math.log(d) - math.log(d + 1)
+
+    def _sample_radii(self, random: np.random.RandomState, n: int, d: int) -> NDArray[np.float64]:
+        return random.beta(d, 2, n)
+
+
+@dataclass(frozen=True)
+class Cosine(_Compact):
+    """The profile cos(pi r / 2)."""
+
+    _degree = 5
+
+    def profile(self, r: Lanes) -> Lanes:
+        """Return cos(pi r / 2)."""
+        return maximum(self._taylor(0, square(r)), 0.0)
+
+    def _taylor(self, order: int, s: Lanes) -> Lanes:
+        coefficient = s * 0.0
+        for i in range(11, -1, -1):
+            coefficient = fma(coefficient, s, COSINE_DERIVATIVES[order, i])
+        return coefficient
+
+    def _log_moment(self, d: int) -> float:
+        # Expanded about the edge, where the mass lies when d is large.
+        term = area = math.pi / 2 / (d * (d + 1))
+        for k in range(2, 40, 2):
+            term *= -(math.pi**2) / 4 / ((d + k) * (d + k + 1))
+            area += term
+        return math.log(area)
+
+    def _sample_radii(self, random: np.random.RandomState, n: int, d: int) -> NDArray[np.float64]:
+        # Rejection from the linear window: their ratio is sinc((1 - r) / 2), at least 2 / pi.
+        radii, pending = np.empty(n), np.arange(n)
+        while len(pending):
+            radii[pending] = random.beta(d, 2, len(pending))
+            pending = pending[random.uniform(size=len(pending)) > np.sinc((1 - radii[pending]) / 2)]
+        return radii

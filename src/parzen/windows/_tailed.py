@@ -1,0 +1,54 @@
+"""Windows that are positive everywhere."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._compile.lanes import square
+from .._compile.vectors import Lanes
+from ._base import Window
+
+
+class _Tailed(Window):
+    """The profile exp(-r**power / power)."""
+
+    _power: float
+
+    def _evaluate(self, r: Lanes) -> Lanes:
+        return self.log_profile(r)
+
+    def _log_moment(self, d: int) -> float:
+        return math.lgamma(d / self._power) + (d / self._power - 1) * math.log(self._power)
+
+    def _sample_radii(self, random: np.random.RandomState, n: int, d: int) -> NDArray[np.float64]:
+        return (self._power * random.gamma(d / self._power, size=n)) ** (1 / self._power)
+
+
+@dataclass(frozen=True)
+class Gaussian(_Tailed):
+    """The profile exp(-r**2 / 2): the bandwidth is the standard deviation."""
+
+    _power = 2.0
+
+    def log_profile(self, r: Lanes) -> Lanes:
+        """Return -r**2 / 2."""
+        return square(r) * -0.5
+
+    def _radius_at(self, level: float) -> float:
+        return math.sqrt(-2 * level)
+
+
+@dataclass(frozen=True)
+class Exponential(_Tailed):
+    """The profile exp(-r)."""
+
+    _power = 1.0
+
+    def log_profile(self, r: Lanes) -> Lanes:
+        """Return -r."""
+        return -r
+
+    def _radius_at(self, level: float) -> float:
+        return -level
