@@ -1,0 +1,1 @@
+"""Classifiers, and the decisions that follow from their probabilities."""

@@ -1,0 +1,137 @@
+"""Counting the votes of neighbours, under either rule for ties."""
+
+import numpy as np
+
+from .._compile.kernels import kernel
+from .._compile.options import helper
+from .._compile.structs import Compiled
+from .._engine import Floats, Integers
+from .._estimator.counting import NEARLY
+from .classes import TIE
+
+UNSETTLED = -1
+
+
+class Ballots(Compiled):
+    """The neighbours of some queries, nearest first, each array by [query, neighbour].
+
+    Attributes
+    ----------
+    masses
+        How many of the k places each neighbour takes.
+    strengths
+        What one place of each neighbour is worth in the vote.
+    precedence
+        For each class, its rank when nothing else separates it from another.
+    complete
+        Whether there are no further neighbours.
+    """
+
+    def __init__(
+        self,
+        distances: Floats,
+        labels: Integers,
+        masses: Floats,
+        strengths: Floats,
+        precedence: Integers,
+        fair: bool,
+        complete: bool,
+    ) -> None:
+        self.distances, self.labels, self.masses, self.strengths = distances, labels, masses, strengths
+        self.precedence, self.fair, self.complete = precedence, fair, complete
+
+    def level_end(self, query: int, start: int) -> int:
+        """Return the end of the run of neighbours that share places equally."""
+        end, distances = start + 1, self.distances[query]
+        while self.fair and end < len(distances) and distances[end] == distances[start]:
+            end += 1
+        return end
+
+    def count(self, query: int, k: int, votes: Floats) -> int:
+        """Add the votes of k places; return how many neighbours voted, or that more must be seen."""
+        start, taken, width = 0, 0.0, self.distances.shape[1]
+        while start < width and taken < k * NEARLY:
+            end, mass = self.level_end(query, start), 0.0
+            for i in range(start, end):
+                mass += self.masses[query, i]
+            share = (k - taken) / mass if mass > k - taken else 1.0
+            for i in range(start, end):
+                votes[self.labels[query, i]] += share * self.masses[query, i] * self.strengths[query, i]
+            start, taken = end, taken + mass
+        may_go_on = taken < k * NEARLY or (self.fair and start == width)
+        return UNSETTLED if may_go_on and not self.complete else start
+
+    def winner(self, query: int, voters: int, votes: Floats) -> int:
+        best = self.labels[query, 0]
+        for i in range(1, voters):
+            rival = self.labels[query, i]
+            if rival != best and votes[rival] >= votes[best] * (1 - TIE):
+                clear = votes[rival] > votes[best] * (1 + TIE)
+                if clear or self.wins_tie(query, voters, rival, best):
+                    best = rival
+        return best
+
+    def wins_tie(self, query: int, voters: int, one: int, other: int) -> bool:
+        """Let the nearer class win: the one with more mass at the first distance where they differ."""
+        start = 0
+        while self.fair and start < voters:
+            end, ours, theirs = self.level_end(query, start), 0.0, 0.0
+            for i in range(start, end):
+                ours += self.masses[query, i] * (self.labels[query, i] == one)
+                theirs += self.masses[query, i] * (self.labels[query, i] == other)
+            if abs(ours - theirs) > TIE * ours:
+                return ours > theirs
+            start = end
+        return self.precedence[one] < self.precedence[other]
+
+
+@kernel
+def elect(ballots: Ballots, k: int, probabilities: Floats, settled: Integers) -> None:
+    """Fill zeroed `probabilities`. The winner of a tie is raised by one last bit, so it is the argmax."""
+    for query in range(len(probabilities)):
+        votes = probabilities[query]
+        voters = ballots.count(query, k, votes)
+        settled[query] = voters != UNSETTLED
+        winner, total = ballots.winner(query, voters, votes), _sum(votes)
+        if total > 0:
+            for label in range(len(votes)):
+                votes[label] /= total
+            for label in range(len(votes)):
+                if votes[label] > votes[winner] or (votes[label] == votes[winner] and label < winner):
+                    votes[winner] = np.nextafter(votes[label], 2.0)
+
+
+@kernel
+def score_every_k(
+    ballots: Ballots, truths: Integers, importance: Floats, votes: Floats, losses: Floats, settled: Integers
+) -> None:
+    """Add each settled query's error and Brier score to `losses`, by [k - 1, kind]."""
+    for query in range(len(truths)):
+        settled[query] = ballots.count(query, len(losses), votes) != UNSETTLED
+        _clear(votes, ballots.labels[query])
+        for k in range(1, len(losses) * settled[query] + 1):
+            voters = ballots.count(query, k, votes)
+            wrong, true_votes = ballots.winner(query, voters, votes) != truths[query], votes[truths[query]]
+            total, squares = _clear(votes, ballots.labels[query, :voters])
+            losses[k - 1, 0] += importance[query] * wrong
+            losses[k - 1, 1] += importance[query] * (
+                1 + (squares / total - 2 * true_votes) / total if total else 1
+            )
+
+
+@helper
+def _sum(values: Floats) -> float:
+    total = 0.0
+    for i in range(len(values)):
+        total += values[i]
+    return total
+
+
+@helper
+def _clear(votes: Floats, labels: Integers) -> tuple[float, float]:
+    """Zero the votes of some labels; return their sum and their sum of squares."""
+    total = squares = 0.0
+    for i in range(len(labels)):
+        total, squares = total + votes[labels[i]], squares + votes[labels[i]] * votes[labels[i]]
+        votes[labels[i]] = 0.0
+    return total, squares

@@ -1,0 +1,142 @@
+"""Classification by each class's sum of windows, and the choice of their width."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import log_softmax
+
+from .._engine import Floats, LeftOut, Workers
+from .._estimator.base import Model, fitted
+from .._estimator.checks import check_rtol
+from .._estimator.moments import means, quantiles
+from .._estimator.samples import Samples
+from .._estimator.space import Space
+from ..windows import Window
+from .base import Classifier
+from .classes import Classes
+
+SCORED_ROWS = 3000
+SCORE_ERROR = 1e-4  # Of the probabilities that the search for a width scores.
+NO_WORSE = 1e-6
+UNDERFLOW = -690.0
+
+
+class ClassSums:
+    """An index whose sums are proportional to prior times density."""
+
+    def __init__(
+        self, samples: Samples, classes: Classes, space: Space, window: Window, workers: Workers
+    ) -> None:
+        assert samples.labels is not None
+        self.classes, self.space, self.window = classes, space, window
+        factors = classes.factors[samples.labels]
+        self.rows = slice(None) if factors.min() > 0 else np.flatnonzero(factors)
+        self.present, groups = np.unique(samples.labels[self.rows], return_inverse=True)
+        weights = (samples.mass_of() * factors)[self.rows]
+        self.index = space.index(samples.X[self.rows], workers, weights, groups.astype(np.int64))
+
+    def log_sums(self, queries: Any, width: float, rtol: float, workers: Workers, pooled: bool) -> Floats:
+        sums = np.full((len(queries), len(self.classes.names)), -np.inf)
+        sums[:, self.present] = self.index.log_sums(queries, self.window, width, rtol, workers, pooled)
+        return sums
+
+    def log_posteriors(self, log_sums: Floats) -> Floats:
+        with np.errstate(divide="ignore"):
+            log_sums[log_sums.max(axis=1) == -np.inf] = np.log(self.classes.priors)
+        return log_softmax(log_sums, axis=1)
+
+
+def choose_width(samples: Samples, classes: Classes, space: Space, window: Window, workers: Workers) -> float:
+    """Return the width with the least leave-one-out Brier score; of equally good ones, the widest."""
+    samples = samples.merged()
+    sums = ClassSums(samples, classes, space, window, workers)
+    kept = np.arange(len(samples.X))[sums.rows]
+    chosen = np.sort(np.random.default_rng(0).permutation(len(kept))[:SCORED_ROWS])
+    scored, rows = LeftOut(chosen), kept[chosen]
+    assert samples.labels is not None
+    own = np.arange(len(rows)), samples.labels[rows]
+    importance = samples.mass_of(rows) * classes.factors[own[1]]
+    with np.errstate(divide="ignore"):
+        own_copies = np.log(np.maximum(samples.mass_left(rows), 0) * classes.factors[own[1]]) + window._level(
+            0.0
+        )
+
+    def score(width: float) -> float:
+        log_sums = sums.log_sums(scored, width, SCORE_ERROR, workers, pooled=True)
+        log_sums[own] = np.logaddexp(log_sums[own], own_copies)
+        misses = np.exp(sums.log_posteriors(log_sums))
+        misses[own] -= 1
+        return float(np.average(np.square(misses).sum(axis=1), weights=importance))
+
+    spacing, spread = _scales(
+        sums, replace(samples, X=space.coordinates(samples.X, workers)), scored, workers
+    )
+    low, high = math.log(spacing / 16), math.log(4 * spread)
+    step = (high - low) / 11
+    scores = {at: score(math.exp(at)) for at in np.linspace(low, high, 12).tolist()}
+    while True:
+        best = max(at for at, value in scores.items() if value <= min(scores.values()) + NO_WORSE)
+        if step < 0.1:
+            return math.exp(best)
+        step /= 2
+        scores |= {at: score(math.exp(at)) for at in (best - step, best + step)}
+
+
+def _scales(sums: ClassSums, placed: Samples, scored: LeftOut, workers: Workers) -> tuple[float, float]:
+    """Return a small distance between neighbours, and a large one across the data."""
+    radii = sums.space.metric._length(placed.X - means(placed))
+    if radii.max() == 0 or len(scored) < 2:
+        return 1.0, 1.0  # Every width gives the same answers.
+    spread = quantiles(radii, placed.masses, [0.99])[0] or radii.max()
+    gaps = sums.index.nearest(scored, 1, workers)[0][:, 0]
+    spacing = np.quantile(gaps[gaps > 0], 0.25) if gaps.any() else spread / 100
+    return float(min(spacing, spread)), float(spread)
+
+
+class WindowClassifier(Classifier[Model]):
+    """A classifier whose model has `sums` and their `width`."""
+
+    rtol: float
+    _sums = fitted("sums")
+    _width = fitted("width")
+
+    def _inputs(self, X: NDArray[Any]) -> NDArray[Any]:
+        return self._sums.space.place(X, self._workers())
+
+    def _log_sums(self, X: ArrayLike, pooled: bool) -> Floats:
+        # Half the tolerance, because a probability is a ratio of two sums.
+        queries = self._inputs(self._queries(X))
+        return self._sums.log_sums(queries, self._width, check_rtol(self.rtol) / 2, self._workers(), pooled)
+
+    def predict_proba(self, X: ArrayLike) -> Floats:
+        """Return each class's probability, within `rtol` absolutely; the priors where no window reaches.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_queries, n_features)
+            The queries.
+
+        Returns
+        -------
+        ndarray of shape (n_queries, n_classes)
+        """
+        logs = self._sums.log_posteriors(self._log_sums(X, pooled=True))
+        # Probabilities too small for float64 stay above 0 and in order, for rankings and log-losses.
+        return np.exp(np.maximum(logs, UNDERFLOW)) * (UNDERFLOW / np.minimum(logs, UNDERFLOW))
+
+    def predict_log_proba(self, X: ArrayLike) -> Floats:
+        """Return each class's log probability, within `rtol` however small the probability is.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_queries, n_features)
+            The queries.
+
+        Returns
+        -------
+        ndarray of shape (n_queries, n_classes)
+        """
+        return self._sums.log_posteriors(self._log_sums(X, pooled=False))

@@ -1,0 +1,1 @@
+"""What the estimators share: checking input, keeping samples, and reading their common arguments."""
