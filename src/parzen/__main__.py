@@ -1,0 +1,6 @@
+"""``python -m parzen``."""
+
+from ._cli import main
+
+if __name__ == "__main__":
+    main(prog_name="parzen")

@@ -1,0 +1,1 @@
+"""Questions about a data set that the estimators answer together."""

@@ -1,0 +1,125 @@
+"""Balls and metrics."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import check_array, check_random_state
+
+from .._estimator.checks import check_count, check_positive
+from .._estimator.space import read_metric
+from ..metrics import Metric, Minkowski
+
+ROUNDING = 1e-9
+
+
+def ball_volume(d: int, radius: float = 1.0, p: float = 2, log: bool = False) -> float:
+    """Return the volume of a ball under Minkowski's distance.
+
+    Parameters
+    ----------
+    d : int
+        The number of dimensions.
+    radius : float, default=1.0
+        The ball's radius.
+    p : float, default=2
+        Any power above 0, or ``inf``.
+    log : bool, default=False
+        Whether to return the logarithm, which cannot underflow.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> [round(ball_volume(2, p=p), 4) for p in (1, 2, float("inf"))]
+    [2.0, 3.1416, 4.0]
+    """
+    log_volume = Minkowski(p)._log_ball_volume(check_count("d", d)) + d * math.log(
+        check_positive("radius", radius)
+    )
+    return log_volume if log else float(np.exp(log_volume))
+
+
+@dataclass(frozen=True)
+class Axioms:
+    """Which of a metric's axioms held. It is true if all did.
+
+    Attributes
+    ----------
+    non_negative, identity, symmetry, triangle : bool
+        Identity means that the distance is 0 between equal rows, and only between them.
+    counterexamples : dict
+        For each axiom that failed, the row numbers that broke it.
+    """
+
+    non_negative: bool
+    identity: bool
+    symmetry: bool
+    triangle: bool
+    counterexamples: dict[str, tuple[int, ...]]
+
+    def __bool__(self) -> bool:
+        return not self.counterexamples
+
+
+def check_metric_axioms(
+    metric: str | Metric | Callable[..., float], X: ArrayLike, max_rows: int = 100, random_state: Any = 0
+) -> Axioms:
+    """Try a distance's axioms on every pair and triple of some rows.
+
+    Parameters
+    ----------
+    metric : str, parzen.metrics.Metric or callable
+        A callable takes two rows.
+    X : array-like of shape (n_samples, n_features)
+        The rows.
+    max_rows : int, default=100
+        If there are more rows, this many are drawn. The time grows with its cube.
+    random_state : int or numpy.random.RandomState, default=0
+        For the draw.
+
+    Returns
+    -------
+    Axioms
+        With the fields `non_negative`, `identity`, `symmetry`, `triangle` and `counterexamples`.
+
+    Examples
+    --------
+    >>> check_metric_axioms(Minkowski(0.5), [[0, 0], [0, 1], [1, 1]]).counterexamples
+    {'triangle': (0, 1, 2)}
+    """
+    table = check_array(X, dtype=float)
+    numbers = np.sort(
+        check_random_state(random_state).permutation(len(table))[: check_count("max_rows", max_rows)]
+    )
+    rows = table[numbers]
+    if metric in ("seuclidean", "mahalanobis"):
+        raise ValueError(
+            f"metric={metric!r} is the Euclidean distance in other coordinates; check that instead."
+        )
+    measure = read_metric(metric, 2, None) if isinstance(metric, str) else metric
+    if isinstance(measure, Metric):
+        distances = np.array([measure(row, rows) for row in rows])
+    else:
+        distances = np.array([[measure(a, b) for b in rows] for a in rows], float)
+    slack, equal = ROUNDING * np.abs(distances).max(), np.array([(rows == row).all(axis=1) for row in rows])
+    faults = {
+        "non_negative": np.argwhere(~(distances >= -slack)),
+        "identity": np.argwhere(np.where(equal, np.abs(distances) > slack, distances == 0)),
+        "symmetry": np.argwhere(np.abs(distances - distances.T) > slack),
+        "triangle": _first_shortcut(distances, slack),
+    }
+    found = {axiom: tuple(numbers[cases[0]].tolist()) for axiom, cases in faults.items() if len(cases)}
+    return Axioms(**{axiom: axiom not in found for axiom in faults}, counterexamples=found)
+
+
+def _first_shortcut(distances: Any, slack: float) -> Any:
+    for via in range(len(distances)):
+        for a, b in np.argwhere(distances[:, via, None] + distances[via] < distances - slack)[:1]:
+            return np.array([[a, via, b]])
+    return []

@@ -1,0 +1,121 @@
+"""How the width or k changes with n, and whether the estimate then converges."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .._estimator.checks import check_count, check_positive
+from .._estimator.counting import SCHEDULES
+
+FAR, FARTHER = 10**9, 10**18
+TREND = 0.1  # The change in a logarithm, from FAR to FARTHER, that is taken as going on for ever.
+
+
+def width_schedule(h1: float = 1.0) -> Callable[[float, int], float]:
+    """Return the bandwidth rule h1 * n ** (-1 / (2 d)), under which the window's volume is V1 / sqrt(n).
+
+    Parameters
+    ----------
+    h1 : float, default=1.0
+        The width for one sample.
+
+    Returns
+    -------
+    callable
+        A function of (n, d), to pass as ``bandwidth``.
+
+    Examples
+    --------
+    >>> width_schedule(2.0)(16, 1), width_schedule(2.0)(16, 2)
+    (0.5, 1.0)
+    """
+    return partial(_shrinking_width, check_positive("h1", h1))
+
+
+def _shrinking_width(h1: float, n: float, d: int) -> float:
+    return h1 * n ** (-1 / (2 * d))
+
+
+def k_schedule(k1: float = 1.0) -> Callable[[float], int]:
+    """Return the rule k = k1 * sqrt(n), rounded, and kept between 1 and n.
+
+    Parameters
+    ----------
+    k1 : float, default=1.0
+        The factor.
+
+    Returns
+    -------
+    callable
+        A function of n, to pass as ``n_neighbors``.
+
+    Examples
+    --------
+    >>> k_schedule(0.5)(400)
+    10
+    """
+    return partial(_growing_k, check_positive("k1", k1))
+
+
+def _growing_k(k1: float, n: float) -> int:
+    return max(min(round(k1 * math.sqrt(n)), int(n)), 1)
+
+
+@dataclass(frozen=True)
+class Convergence:
+    """The three conditions for k / (n V) to converge. It is true if all hold.
+
+    Attributes
+    ----------
+    volume_vanishes, count_grows, share_vanishes : bool
+        V tends to 0, k to infinity, and k / n to 0.
+    """
+
+    volume_vanishes: bool
+    count_grows: bool
+    share_vanishes: bool
+
+    def __bool__(self) -> bool:
+        return self.volume_vanishes and self.count_grows and self.share_vanishes
+
+
+def check_convergence(*, bandwidth: Any = None, n_neighbors: Any = None, d: int = 1) -> Convergence:
+    """Check a schedule against the conditions for convergence, by its trend from n = 1e9 to 1e18.
+
+    Parameters
+    ----------
+    bandwidth : float or callable of (n, d), optional
+        A schedule for the width.
+    n_neighbors : int, {"sqrt", "log"} or callable of n, optional
+        A schedule for k. Give exactly one of the two.
+    d : int, default=1
+        The number of dimensions.
+
+    Returns
+    -------
+    Convergence
+        With the fields `volume_vanishes`, `count_grows` and `share_vanishes`.
+
+    Examples
+    --------
+    >>> check_convergence(bandwidth=lambda n, d: 1 / n**0.5, d=2)
+    Convergence(volume_vanishes=True, count_grows=False, share_vanishes=True)
+    """
+    if (bandwidth is None) == (n_neighbors is None):
+        raise ValueError("Give exactly one of bandwidth and n_neighbors.")
+    check_count("d", d)
+
+    def log_share(n: int) -> float:
+        """Where the density is positive, V and k / n are in proportion."""
+        if bandwidth is not None:
+            widths = bandwidth(n, d) if callable(bandwidth) else check_positive("bandwidth", bandwidth)
+            return float(np.log(np.broadcast_to(widths, d)).sum())
+        rule = SCHEDULES.get(n_neighbors, n_neighbors)
+        return math.log((rule(n) if callable(rule) else check_count("n_neighbors", rule)) / n)
+
+    change = log_share(FARTHER) - log_share(FAR)
+    return Convergence(change < -TREND, change + math.log(FARTHER / FAR) > TREND, change < -TREND)
