@@ -1,0 +1,113 @@
+import math
+import pickle
+
+import numpy as np
+import oracle
+import pytest
+from data import problem
+from numpy.testing import assert_allclose
+from scipy import stats
+
+from parzen import KernelDensity, ParzenClassifier, metrics
+from parzen.windows import Window
+
+
+class Parabola(Window):
+    reach = 1.0
+
+    def profile(self, r):
+        return 5 * (1 - r * r) if r > 0 else 5.0
+
+
+class Bell(Window):
+    def __init__(self, power):
+        self.power = power
+
+    def log_profile(self, r):
+        return -(r**self.power) / self.power
+
+
+class Student(Window):
+    def profile(self, r):
+        return (1 + r * r / 3) ** -2
+
+
+@pytest.mark.parametrize("window", oracle.WINDOWS)
+@pytest.mark.parametrize(("d", "p"), [(1, 2), (2, 1), (3, 0.5), (5, np.inf), (20, 3), (20, 2)])
+def test_mass_is_one(window, d, p):
+    origin = np.zeros((1, d))
+    found = KernelDensity(1, window, metrics.Minkowski(p)).fit(origin).score_samples(origin)
+    assert found[0] == pytest.approx(-oracle.log_mass(window, d, p), abs=1e-9)
+
+
+@pytest.mark.parametrize("window", [*oracle.WINDOWS, Parabola(), Bell(4)])
+@pytest.mark.parametrize("p", [0.5, 1, 2, np.inf])
+def test_samples_follow_the_scored_density(window, p):
+    model = KernelDensity(1.0, window, metrics.Minkowski(p)).fit([[0, 0], [1, 0.5]], sample_weight=[3, 1])
+    axis = np.arange(-3, 3, 0.01) + 0.00501
+    grid = np.stack(np.meshgrid(axis, axis + 0.002, indexing="ij"), axis=-1).reshape(-1, 2)
+    masses = model.pdf(grid).reshape(12, 50, 12, 50).sum(axis=(1, 3)) * 1e-4
+    counts = np.histogram2d(*model.sample(40_000, random_state=0).T, bins=12, range=[[-3, 3]] * 2)[0]
+    assert np.all(np.abs(counts / 40_000 - masses) < 5 * np.sqrt(masses / 40_000) + 0.002)
+
+
+@pytest.mark.parametrize(
+    ("own", "name"), [(Parabola(), "epanechnikov"), (Bell(2), "gaussian"), (Bell(1.0), "exponential")]
+)
+@pytest.mark.parametrize("d", [1, 3, 30])
+def test_a_users_window_equals_the_same_built_in_one(own, name, d):
+    X, Q = problem("normal", 900, 30, d, seed=d)
+    model = pickle.loads(pickle.dumps(KernelDensity(d**0.6, own).fit(X)))
+    oracle.assert_logs_close(model.score_samples(Q), oracle.log_density(X, Q, d**0.6, name), 1e-6)
+    assert_allclose(
+        KernelDensity("scott", own).fit(X).bandwidth_, KernelDensity("scott", name).fit(X).bandwidth_
+    )
+
+
+def test_a_heavy_tailed_window():
+    model, x = KernelDensity(1, Student()).fit([[0]]), np.array([0, 2, 1e6])
+    assert_allclose(model.score_samples(x[:, None]), stats.t(3).logpdf(x))
+    assert stats.kstest(model.sample(5000, random_state=0)[:, 0], stats.t(3).cdf).pvalue > 0.01
+    with pytest.raises(ValueError, match="too heavy a tail"):
+        KernelDensity(1, Student()).fit(np.zeros((1, 4)))
+
+
+def test_two_windows_of_one_name_stay_apart():
+    def make(power):
+        class Shape(Window):
+            def log_profile(self, r):
+                return -(r**power)
+
+        return Shape()
+
+    drops = [
+        -np.diff(KernelDensity(1, make(power)).fit([[0]]).score_samples([[0], [3]]))[0] for power in (1, 2)
+    ]
+    assert_allclose(drops, [3, 9])
+
+
+@pytest.mark.parametrize(
+    ("profile", "message"),
+    [
+        (lambda _, r: r * math.exp(-r), "never rise"),
+        (lambda _, r: 1 - r, "negative"),
+        (Window.profile, "must define"),
+    ],
+)
+def test_a_shape_that_cannot_be_pruned_is_refused(profile, message):
+    with pytest.raises(ValueError, match=message):
+        KernelDensity(1, type("Bad", (Window,), {"profile": profile})()).fit([[0]])
+
+
+@pytest.mark.parametrize("h", [0.2, 0.6, 49.0, [0.2, 0.6], [49.0, 0.4]], ids=str)
+@pytest.mark.parametrize("window", ["hypercube", "tophat"])
+def test_a_flat_windows_edge_falls_where_division_puts_it(window, h):
+    X = np.random.default_rng(0).integers(8, size=(900, 2)) / 10 * np.where(np.equal(h, 49), 245, 1)
+    found = KernelDensity(h, window, "chebyshev").fit(X).score_samples(X[:60])
+    assert_allclose(found, oracle.log_density(X, X[:60], np.array(h), window, np.inf))
+
+
+@pytest.mark.parametrize("h", [49.0, [49.0, 3.0]], ids=str)
+def test_a_sample_on_the_edge_leaves_the_window_empty(h):
+    model = ParzenClassifier(h, "epanechnikov").fit([[0, 0], [500, 0], [501, 0]], [0, 1, 1])
+    assert_allclose(model.predict_proba([[49, 0]]), [[1 / 3, 2 / 3]])
