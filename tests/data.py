@@ -3,8 +3,11 @@
 from pathlib import Path
 
 import numpy as np
+import oracle
 import pytest
 from hypothesis import strategies as st
+
+from parzen._engine import LeftOut
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 SHAPES = ["normal", "clusters", "far apart", "heavy tails", "duplicates", "grid", "flat"]
@@ -44,10 +47,22 @@ def problem(shape, n, m, d, seed, offset=0.0, scale=1.0):
 
 
 @st.composite
-def problems(draw, sizes=(1, 2, 31, 32, 33, 65, 513, 1100), dimensions=(1, 2, 3, 5, 9, 17)):
+def problems(
+    draw, sizes=(1, 2, 31, 32, 33, 65, 513, 1100), dimensions=(1, 2, 3, 5, 9, 17), queries=(1, 15, 17, 70)
+):
     """Draw (X, Q, scale, rng) at sizes just off the engine's tiles and blocks."""
     shape, seed = draw(st.sampled_from(SHAPES)), draw(st.integers(0, 2**32))
     n, d = draw(st.sampled_from(sizes)), draw(st.sampled_from(dimensions))
-    m = draw(st.sampled_from([1, 15, 17, 70]))
+    m = draw(st.sampled_from(queries))
     offset, scale = draw(st.sampled_from([0, 1.7e9])), draw(st.sampled_from([1, 2.0**-40, 1e9]))
     return *problem(shape, n, m, d, seed, offset, scale), scale, np.random.default_rng(seed + 1)
+
+
+def asked(X, Q, p, leave_out, rng, units=1.0):
+    """Return the engine's queries and their true distances."""
+    if not leave_out:
+        return Q, oracle.distances(Q, X, p, units)
+    rows = rng.permutation(len(X))[: len(Q)]
+    D = oracle.distances(X[rows], X, p, units)
+    D[np.arange(len(rows)), rows] = np.inf
+    return LeftOut(rows), D

@@ -3,28 +3,18 @@
 import numpy as np
 import oracle
 import pytest
-from data import problem, problems
+from data import asked, problem, problems
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from parzen import metrics, windows
-from parzen._engine import Index, LeftOut, Workers
+from parzen._engine import Index, Workers
 
 METRICS = {2: metrics.Euclidean(), 1: metrics.Manhattan(), np.inf: metrics.Chebyshev()}
 METRICS |= {0.5: metrics.Minkowski(0.5), 3: metrics.Minkowski(3)}
 WINDOWS = {name: getattr(windows, name.capitalize())() for name in oracle.WINDOWS}
 WORKERS = Workers(None)
-
-
-def asked(X, Q, p, leave_out, rng):
-    """Return the engine's queries and their true distances."""
-    if not leave_out:
-        return Q, oracle.distances(Q, X, p)
-    rows = rng.permutation(len(X))[: len(Q)]
-    D = oracle.distances(X[rows], X, p)
-    D[np.arange(len(rows)), rows] = np.inf
-    return LeftOut(rows), D
 
 
 @pytest.mark.parametrize("p", METRICS)

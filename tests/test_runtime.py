@@ -100,8 +100,11 @@ def test_with_nowhere_to_write(tmp_path):
 
 
 def test_on_a_cpu_without_wide_vectors():
-    chosen = "(test_nearest and 2) or gaussian-2 or polynomials"
-    tests = [str(Path(__file__).with_name(name)) for name in ("test_engine.py", "test_vectors.py")]
+    chosen = "(test_nearest and 2) or gaussian-2 or polynomials or (test_neighbours and SCREEN) or 1e-06"
+    tests = [
+        str(Path(__file__).with_name(name))
+        for name in ("test_engine.py", "test_routes.py", "test_vectors.py")
+    ]
     assert " passed" in python("-m", "pytest", "-q", *tests, "-k", chosen, NUMBA_CPU_NAME="generic")
 
 

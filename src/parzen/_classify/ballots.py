@@ -64,12 +64,22 @@ class Ballots(Compiled):
     def winner(self, query: int, voters: int, votes: Floats) -> int:
         best = self.labels[query, 0]
         for i in range(1, voters):
-            rival = self.labels[query, i]
-            if rival != best and votes[rival] >= votes[best] * (1 - TIE):
-                clear = votes[rival] > votes[best] * (1 + TIE)
-                if clear or self.wins_tie(query, voters, rival, best):
-                    best = rival
+            best = self.better(query, voters, votes, self.labels[query, i], best)
         return best
+
+    def better(self, query: int, voters: int, votes: Floats, rival: int, best: int) -> int:
+        if (rival != best) & (votes[rival] >= votes[best] * (1 - TIE)):
+            clear = votes[rival] > votes[best] * (1 + TIE)
+            if clear or self.wins_tie(query, voters, rival, best):
+                return rival
+        return best
+
+    def is_plain(self, query: int, k: int) -> bool:
+        """Return whether each of the first k neighbours takes exactly one place, shared with no other."""
+        plain = k <= self.distances.shape[1]
+        for i in range(k if plain else 0):
+            plain &= (self.masses[query, i] == 1) & (self.level_end(query, i) == i + 1)
+        return plain
 
     def wins_tie(self, query: int, voters: int, one: int, other: int) -> bool:
         """Let the nearer class win: the one with more mass at the first distance where they differ."""
@@ -107,16 +117,28 @@ def score_every_k(
 ) -> None:
     """Add each settled query's error and Brier score to `losses`, by [k - 1, kind]."""
     for query in range(len(truths)):
+        labels, truth = ballots.labels[query], truths[query]
         settled[query] = ballots.count(query, len(losses), votes) != UNSETTLED
-        _clear(votes, ballots.labels[query])
+        _clear(votes, labels)
+        plain = settled[query] and ballots.is_plain(query, len(losses))
+        total, squares, leader, voters = 0.0, 0.0, labels[0], 0
         for k in range(1, len(losses) * settled[query] + 1):
-            voters = ballots.count(query, k, votes)
-            wrong, true_votes = ballots.winner(query, voters, votes) != truths[query], votes[truths[query]]
-            total, squares = _clear(votes, ballots.labels[query, :voters])
-            losses[k - 1, 0] += importance[query] * wrong
+            if plain:  # One more neighbour votes, and only its class can take the lead.
+                label, vote = labels[k - 1], ballots.strengths[query, k - 1]
+                total, squares = total + vote, squares + vote * (2 * votes[label] + vote)
+                votes[label] += vote
+                leader = ballots.better(query, k, votes, label, leader)
+            else:
+                voters = ballots.count(query, k, votes)
+                leader = ballots.winner(query, voters, votes)
+            true_votes = votes[truth]
+            if not plain:
+                total, squares = _clear(votes, labels[:voters])
+            losses[k - 1, 0] += importance[query] * (leader != truth)
             losses[k - 1, 1] += importance[query] * (
                 1 + (squares / total - 2 * true_votes) / total if total else 1
             )
+        _clear(votes, labels)
 
 
 @helper

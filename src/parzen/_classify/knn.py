@@ -1,6 +1,5 @@
 """The k-nearest-neighbour rule."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,7 +17,7 @@ from .base import Classifier
 from .classes import Classes
 from .electorate import Electorate, VotingRule
 
-AUTO_RANGE = 50, 200  # "auto" tries k up to the square root of n, kept within these.
+GREATEST_AUTO_K = 50
 
 
 @dataclass
@@ -36,7 +35,7 @@ class KNeighborsClassifier(Classifier[_Voters], NeighborSearch[_Voters]):
     ----------
     n_neighbors : int, {"auto", "sqrt", "log"} or callable, default=5
         k, or a rule that makes it from the number of samples. "auto" takes the k with the least
-        leave-one-out error, from 1 to 50, or to the square root of n (at most 200) if that is more.
+        leave-one-out error, from 1 to 50.
     weights : {"uniform", "distance"} or callable, default="uniform"
         Whether votes are equal, inverse to distance, or a function of the array of distances.
     p : float, default=2
@@ -121,10 +120,8 @@ class KNeighborsClassifier(Classifier[_Voters], NeighborSearch[_Voters]):
     def _losses(self) -> Floats:
         model = self._model
         if model.losses is None:
-            greatest = min(
-                np.clip(math.isqrt(int(model.size)), *AUTO_RANGE), max(int(model.size / NEARLY) - 1, 1)
-            )
-            model.losses = model.electorate.leave_one_out(int(greatest), self._rule(), self._workers())
+            greatest = min(GREATEST_AUTO_K, max(int(model.size / NEARLY) - 1, 1))
+            model.losses = model.electorate.leave_one_out(greatest, self._rule(), self._workers())
         return model.losses
 
     def _default_k(self) -> int:

@@ -107,9 +107,10 @@ class WindowClassifier(Classifier[Model]):
         return self._sums.space.place(X, self._workers())
 
     def _log_sums(self, X: ArrayLike, pooled: bool) -> Floats:
-        # Half the tolerance, because a probability is a ratio of two sums.
-        queries = self._inputs(self._queries(X))
-        return self._sums.log_sums(queries, self._width, check_rtol(self.rtol) / 2, self._workers(), pooled)
+        # A probability's relative error is that of two sums; its absolute error is within the pooled one.
+        queries, rtol = self._inputs(self._queries(X)), check_rtol(self.rtol)
+        tolerance = rtol / (1 + rtol) if pooled else rtol / 2
+        return self._sums.log_sums(queries, self._width, tolerance, self._workers(), pooled)
 
     def predict_proba(self, X: ArrayLike) -> Floats:
         """Return each class's probability, within `rtol` absolutely; the priors where no window reaches.

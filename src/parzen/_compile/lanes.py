@@ -124,6 +124,19 @@ def store(_: Any, array: Any, at: Any, value: Any) -> Any:
 
 
 @instruction
+def prefetch(_: Any, array: Any, at: Any) -> Any:
+    """Start bringing the item at the flat position `at` into the cache."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = builder.bitcast(_address(context, builder, array, *args, width=1), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, INDEX, INDEX, INDEX])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, INDEX(0), INDEX(3), INDEX(1)])
+
+    return types.void(array, types.intp), generate
+
+
+@instruction
 def scratch(_: Any, size: Any, dtype: Any) -> Any:
     """Return an uninitialised array on the stack, aligned for vectors."""
     if not isinstance(size, types.IntegerLiteral):

@@ -1,7 +1,8 @@
 """The three questions that every method asks of stored samples. `Index` is the door."""
 
 from .arrays import Floats, Integers, copy_rows
-from .index import Index, LeftOut
+from .index import Index
+from .layouts import LeftOut
 from .products import transform
 from .threads import Workers
 

@@ -24,6 +24,9 @@ class Nearest(Rule):
 
     def __init__(self, search: Search, distances: Floats, rows: Integers) -> None:
         self.distances, self.rows = distances, rows
+        # Waiting for each new limit takes longer than a few needless insertions, if distances are cheap.
+        cheap = search.metric._error == 0 and (search.keys_are_exact or search.points.shape[1] <= 32)
+        self.unchecked = (7 if rows.shape[1] > 3 else 1) if cheap else 0
         self.k = rows.shape[1]
         self.limits = np.zeros(search.lanes)
         # Rows are held as floats, so that one mask moves both lists.
@@ -58,8 +61,8 @@ class Nearest(Rule):
         return active
 
     def absorb(self, search: Search, group: int, lane: int, first_slot: int, keys: Lanes, valid: int) -> None:
-        limit, spilled = self.limits[lane], scratch(TILE, np.float64)
-        valid &= bits(keys <= limit)
+        spilled, kept = scratch(TILE, np.float64), 0
+        valid &= bits(keys <= self.limits[lane])
         if not valid:
             return
         store(spilled, 0, keys)
@@ -67,9 +70,13 @@ class Nearest(Rule):
             i = lowest_bit(valid)
             row = search.tree.rows[first_slot + i]
             self.keep(lane, search.distance(spilled[i], row, lane), float(row))
-            limit = search.metric._key_at(self.best_distances[lane, self.worst()]) * SLACK
-            valid &= (valid - 1) & bits(keys <= limit)
-        self.limits[lane] = limit
+            valid, kept = valid & (valid - 1), kept + 1
+            if kept & self.unchecked == 0:
+                valid &= bits(keys <= self.limit(search, lane))
+        self.limits[lane] = self.limit(search, lane)
+
+    def limit(self, search: Search, lane: int) -> float:
+        return search.metric._key_at(self.best_distances[lane, self.worst()]) * SLACK
 
     def finish(self, search: Search, count: int) -> None:
         for lane in range(count):

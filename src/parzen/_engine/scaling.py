@@ -48,3 +48,7 @@ class Multiplying(Scaling):
 
     def scale_eight(self, gaps: Lanes, first_feature: int) -> Lanes:
         return gaps * load(self.factors, first_feature, 8)
+
+
+def scaling_of(units: Floats | None, exact: bool = False) -> Scaling:
+    return Scaling() if units is None else Dividing(units) if exact else Multiplying(units)

@@ -19,6 +19,8 @@ from .walk import SLACK, TILE, Rule, Search
 
 ROUNDING = 2.0**-53
 HEADROOM = 40.0  # How many nats a term may exceed the scale before the sum is rescaled.
+WAIVED_SHARES = 7.0  # Of the allowance, for each one that samples beyond the limit take.
+WAIVED_NATS = 5.8
 LOWEST = -float(np.finfo(float).max)
 
 
@@ -53,7 +55,7 @@ def edge_key(metric: Metric, window: Window, width: float) -> float:
 
 
 class Sums(Rule):
-    """Holds each sum as `sums * exp(scales)`, with the scale near its largest term."""
+    """Finds the sums that are NaN in `out`. Each is held as `sums * exp(scales)`, scaled to its terms."""
 
     def __init__(
         self, search: Search, request: SumRequest, edge: float, weights: Floats, masses: Floats, out: Floats
@@ -61,10 +63,14 @@ class Sums(Rule):
         self.window, self.width, self.edge, self.pooled = request.window, request.width, edge, request.pooled
         self.weights, self.out = weights, out  # The weights are by slot.
         self.rough = request.rtol >= 10 * ROUGH_ERROR
-        self.spare = max(0.8 * request.rtol, ROUNDING)
+        self.spare = max(0.85 * request.rtol / (1 + request.rtol), ROUNDING)
+        self.waivable = WAIVED_SHARES if search.offers_bounds else 0.0
+        self.spare /= 1 + self.waivable
         self.masses = np.full(len(masses), masses.sum()) if request.pooled else masses
         shape = len(masses), search.lanes
         self.limits, self.sums, self.scales, self.milestones = np.zeros((4, *shape))
+        # The log height below which samples are left out, and the weight waived, as if at that height.
+        self.floors, self.waived = np.zeros((2, *shape))
 
     def limits_at(self, group: int) -> int:
         return 0 if self.pooled else group * self.limits.shape[1]
@@ -72,9 +78,34 @@ class Sums(Rule):
     def begin(self, search: Search, count: int) -> None:
         for group in range(len(self.masses)):
             for lane in range(count):
-                self.limits[group, lane] = self.edge
+                self.limits[group, lane] = self.edge if np.isnan(self.out[search.ids[lane], group]) else -1.0
                 self.scales[group, lane] = LOWEST if self.window._in_logs else 0.0
-                self.sums[group, lane] = self.milestones[group, lane] = 0.0
+                self.sums[group, lane] = self.milestones[group, lane] = self.waived[group, lane] = 0.0
+                self.floors[group, lane] = LOWEST
+
+    def most_promising(self, count: int) -> int:
+        best, highest = 0, -np.inf
+        for group in range(len(self.masses) if self.pooled else 0):
+            level = 0.0
+            for lane in range(count):
+                level += self.scales[group, lane]
+            if level > highest:
+                best, highest = group, level
+        return best
+
+    def waive(self, search: Search, group: int, lane: int, first_slot: int, bounds: Lanes, valid: int) -> int:
+        """Leave out small terms one by one, while their bounds add up to less than their allowance."""
+        row = 0 if self.pooled else group
+        if not self.window._in_logs:
+            return valid
+        levels = self.window._evaluate(search.metric._radius(bounds, 1 / self.width)) - self.floors[row, lane]
+        small = valid & bits(levels < WAIVED_NATS)
+        terms = rough_exp2(levels * LOG2_E) * load(self.weights, first_slot, TILE)
+        waived = self.waived[row, lane] + total(where(flags(small, TILE), terms, 0.0))
+        if waived > self.waivable * self.masses[group]:
+            return valid
+        self.waived[row, lane] = waived
+        return valid & ~small
 
     def absorb(self, search: Search, group: int, lane: int, first_slot: int, keys: Lanes, valid: int) -> None:
         row = 0 if self.pooled else group
@@ -93,8 +124,12 @@ class Sums(Rule):
         if self.window._in_logs and so_far > self.milestones[group, lane]:
             self.milestones[group, lane] = 1.5 * so_far
             level = math.log(self.spare * so_far / self.masses[group]) + self.scales[group, lane]
-            limit = search.metric._key_at(self.window._radius_at(level) * self.width) * SLACK
-            self.limits[row, lane] = min(self.limits[row, lane], limit)
+            if level > self.floors[row, lane]:
+                limit = search.metric._key_at(self.window._radius_at(level) * self.width) * SLACK
+                self.limits[row, lane] = min(self.limits[row, lane], limit)
+                if self.waived[row, lane]:
+                    self.waived[row, lane] *= math.exp(self.floors[row, lane] - level)
+                self.floors[row, lane] = level
 
     def rescale(self, group: int, lane: int, scale: float) -> None:
         self.sums[group, lane] *= math.exp(self.scales[group, lane] - scale)
@@ -103,6 +138,6 @@ class Sums(Rule):
     def finish(self, search: Search, count: int) -> None:
         for lane in range(count):
             for group in range(len(self.masses)):
-                self.out[search.ids[lane], group] = (
-                    math.log(self.sums[group, lane]) + self.scales[group, lane]
-                )
+                if np.isnan(self.out[search.ids[lane], group]):
+                    level = math.log(self.sums[group, lane]) + self.scales[group, lane]
+                    self.out[search.ids[lane], group] = level

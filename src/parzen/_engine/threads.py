@@ -34,6 +34,7 @@ class Workers:
     def __init__(self, n_jobs: int | None) -> None:
         self.n_jobs = n_jobs
         self.stop = np.zeros(1, np.int64)  # Long kernels poll it.
+        self.count = 0
 
     def each(self, task: Callable[[Any], object], items: Sequence[Any], work: float) -> None:
         """Call `task` on every item; `work` is the most that they can take together."""
@@ -53,8 +54,8 @@ class Workers:
                 errors.append(error)
                 self.stop[0] = 1
 
-        count = min(thread_count(self.n_jobs), len(items))
-        threads = [threading.Thread(target=drain, daemon=True) for _ in range(count)]
+        self.count = self.count or thread_count(self.n_jobs)
+        threads = [threading.Thread(target=drain, daemon=True) for _ in range(min(self.count, len(items)))]
         try:
             for thread in threads:
                 thread.start()

@@ -50,7 +50,7 @@ def _lay_out(table: NDArray[Any], rows: Integers, tiles: NDArray[Any]) -> None:
 
 
 class TileSearch(Search):
-    lanes = 16
+    lanes = kin = 16
     keys_are_exact = True
 
     def __init__(self, tiles: Floats, *shared: Any) -> None:

@@ -32,7 +32,11 @@ class Search(Compiled):
     """One thread's view of the samples and the queries, with its current block."""
 
     lanes: ClassVar[int]
+    kin: ClassVar[int]
+    """How many neighbouring lanes should hold queries as near to each other as can be."""
     keys_are_exact: ClassVar[bool]
+    offers_bounds = False
+    """Whether it calls `Rule.waive`."""
 
     def __init__(
         self,
@@ -79,6 +83,14 @@ class Search(Compiled):
             state = self.metric._fold(state, self.box_gap(gap, feature))
         return self.metric._key(state)
 
+    def farthest_key(self, node: int) -> Lanes:
+        boxes, state = self.tree.boxes, self.metric._start(splat(0.0, self.lanes))
+        for feature in range(boxes.shape[1]):
+            at = load(self.block, feature * self.lanes, self.lanes)
+            gap = maximum(at - boxes[node, feature, 0], boxes[node, feature, 1] - at)
+            state = self.metric._fold(state, self.box_gap(gap, feature))
+        return self.metric._key(state)
+
     def others(self, lane: int, first_slot: int, present: int) -> int:
         """Take the lane's own sample out of a tile's `present` ones."""
         own = self.skipped[lane] - first_slot
@@ -92,6 +104,11 @@ class Search(Compiled):
                 self.skipped[lane] = self.own_slots[query]
             for feature in range(self.places.shape[1]):
                 self.block[feature, lane] = self.places[query, feature]
+            if lane < len(ids):
+                self.hold(lane, query)
+
+    def hold(self, lane: int, query: int) -> None:
+        """Prepare a query that enters a lane."""
 
     def home(self, node: int, lane: int) -> int:
         """Return the leaf below `node` whose cell holds the lane's query."""
@@ -121,9 +138,17 @@ class Rule(Compiled):
     def begin(self, search: Search, count: int) -> None:
         raise NotImplementedError
 
+    def most_promising(self, count: int) -> int:
+        """Return the group to walk first, once the homes have been seen."""
+        return 0
+
     def settle(self, search: Search, group: int, node: int, near: Lanes, active: int) -> int:
         """Deal with a whole node where that is possible; return the lanes that must look inside."""
         return active
+
+    def waive(self, search: Search, group: int, lane: int, first_slot: int, bounds: Lanes, valid: int) -> int:
+        """Return the `valid` samples that must still be measured, given keys that they are not below."""
+        return valid
 
     def absorb(self, search: Search, group: int, lane: int, first_slot: int, keys: Lanes, valid: int) -> None:
         """Take in the `valid` ones of a tile's keys."""
@@ -145,8 +170,9 @@ def _walk(search: Search, rule: Rule, order: Integers) -> None:
         search.enter(ids)
         rule.begin(search, len(ids))
         for at_home in range(int(rule.starts_at_home), -1, -1):
-            for group in range(len(search.tree.roots)):
-                _descend(search, rule, group, len(ids), at_home == 1)
+            groups, best = len(search.tree.roots), 0 if at_home else rule.most_promising(len(ids))
+            for turn in range(groups):
+                _descend(search, rule, (best + turn) % groups, len(ids), at_home == 1)
         if is_raised(search.stop):
             return
         rule.finish(search, len(ids))
@@ -200,7 +226,7 @@ class Walk:
         elif len(search.queries) <= search.lanes or len(search.tree.nodes) < 8 * len(search.tree.roots):
             self.order = np.arange(len(search.queries))
         else:
-            self.order = Tree(search.places, factors, None, search.lanes, workers).rows[: len(search.queries)]
+            self.order = Tree(search.places, factors, None, search.kin, workers).rows[: len(search.queries)]
 
     def run(self, new_rule: Callable[[Search], Rule]) -> None:
         count, lanes = len(self.order), self.search.lanes

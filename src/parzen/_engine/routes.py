@@ -1,0 +1,97 @@
+"""Which routes can answer a question, and which of them is the fastest.
+
+Every route gives a right answer, so these estimates decide nothing but speed.
+"""
+
+import math
+from enum import Enum
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..metrics import Euclidean, Manhattan, Metric, _OnSphere
+from ..windows import Gaussian, Window
+from ..windows._compact import _Compact
+from .arrays import Floats
+from .coding import BallCoder, BoxCoder, Coder
+from .lattice import LEAST_RTOL, POINT_COST
+from .series import term_count
+
+SCREEN_ROWS = 2000
+SCREEN_FEATURES = {BallCoder: 10, BoxCoder: 24}
+SCREEN_FEATURES_FOR_SUMS = 48  # Many pairs count in a sum, and tiles measure them faster.
+PROBES = 32
+FREE_QUERIES, LARGE_TABLE = 8, 1_000_000  # So few queries, of so many numbers, do not repay a tree.
+MOST_SCANNED = 640  # The same for the queries that a lattice leaves over.
+
+
+class Route(Enum):
+    """Tests force one of these wherever it applies."""
+
+    ROWS, TREE, SCREEN, LATTICE, SERIES = range(5)
+
+
+def screening_coder(
+    metric: Metric, shape: tuple[int, ...], for_sums: bool, forced: Route | None
+) -> type[Coder] | None:
+    """Return the codes to screen with, or None where the tree is better."""
+    (n, d), squares = shape, isinstance(metric, Euclidean | _OnSphere)
+    if d < 8 or not (squares or isinstance(metric, Manhattan)):
+        return None
+    coder = BallCoder if squares else BoxCoder
+    pays = n >= SCREEN_ROWS and d >= (SCREEN_FEATURES_FOR_SUMS if for_sums else SCREEN_FEATURES[coder])
+    return coder if (forced is Route.SCREEN if forced else pays) else None
+
+
+def takes_lattice(
+    points: NDArray[Any],
+    queries: NDArray[Any],
+    metric: Metric,
+    window: Window,
+    widths: Floats,
+    rtol: float,
+    forced: Route | None,
+) -> bool:
+    (n, d), m = points.shape, len(queries)
+    if d > 3 or type(window) is not Gaussian or metric != Euclidean() or rtol < LEAST_RTOL:
+        return False
+    if forced:
+        return forced is Route.LATTICE
+    cost = POINT_COST[d] * (n + m) + 4e6
+    if m * (1000 + 5 * n) < cost:
+        return False
+    crowd = _crowd(points, queries, metric, 6.5 * widths)
+    return crowd > 25 and m * (1000 + 5 * crowd) > cost
+
+
+def takes_series(
+    points: NDArray[Any],
+    queries: NDArray[Any],
+    metric: Metric,
+    window: Window,
+    widths: Floats,
+    forced: Route | None,
+) -> bool:
+    n, d = points.shape
+    if d > 3 or not isinstance(window, _Compact) or type(window).__module__ != _Compact.__module__:
+        return False
+    if window._degree and metric != Euclidean():
+        return False
+    if forced:
+        return forced is Route.SERIES
+    terms = term_count(window._degree, d)
+    if n < 1000 or len(queries) < 10 * terms:
+        return False
+    crowd = _crowd(points, queries, metric, window.reach * widths)
+    return crowd > 300 + 10 * terms and crowd * len(queries) > n * terms * math.log(n) / 2
+
+
+def _crowd(points: NDArray[Any], queries: NDArray[Any], metric: Metric, radii: Floats) -> float:
+    """Estimate how many samples lie within `radii` of the average query."""
+    random = np.random.default_rng(0)
+    some = points[random.integers(len(points), size=max(1024, len(points) // 512))].astype(float)
+    with np.errstate(over="ignore"):
+        gaps = (queries[random.integers(len(queries), size=PROBES), None] - some) / radii
+    near = gaps[np.abs(gaps).max(axis=-1) < 1] if len(radii) > 1 else gaps[np.abs(gaps[..., 0]) < 1]
+    return len(points) * np.count_nonzero(metric._length(near) < 1) / (PROBES * len(some))

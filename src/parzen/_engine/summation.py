@@ -1,0 +1,92 @@
+"""One request for window sums, taken down the fastest route that is sure of each answer."""
+
+import math
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..metrics import Euclidean, _FusedEuclidean, _Norm
+from ..windows import Hypercube, Tophat
+from ..windows._compact import _Compact
+from .arrays import Floats, Integers
+from .lattice import LEAST_RTOL, Lattice
+from .layouts import Layouts, LeftOut, Queries, is_safe
+from .routes import MOST_SCANNED, takes_lattice, takes_series
+from .scaling import scaling_of
+from .scan import scan_log_sums
+from .series import Moments, SeriesSums
+from .sums import SumRequest, Sums, edge_key
+from .threads import Workers
+from .tiles import TiledTree
+
+
+class Summation:
+    """The route depends on the call's arguments alone, so that the same call gives the same bits."""
+
+    def __init__(self, samples: Layouts, request: SumRequest, workers: Workers) -> None:
+        self.samples, self.request, self.workers, self.masses = samples, request, workers, samples.masses()
+        with np.errstate(over="ignore"):
+            self.widths = request.width * (samples.factors if samples.units is None else samples.units)
+        self.is_safe = is_safe(request.width)
+
+    def answer(self, queries: Queries) -> Floats:
+        samples, request = self.samples, self.request
+        places = samples.places(queries)
+        self.shape = samples.points, places, samples.metric, request.window, self.widths
+        if not (self.is_safe and takes_lattice(*self.shape, request.rtol, samples.forced)):
+            asked = queries if isinstance(queries, LeftOut) else places
+            return self.by_tree(asked, np.full((len(queries), len(self.masses)), np.nan))
+        out, missed = self.by_lattice(queries, places)
+        if len(missed) > (0 if isinstance(queries, LeftOut) else MOST_SCANNED):
+            out[missed] = self.by_tree(queries[missed], out[missed])
+        elif len(missed):
+            for group, (points, weights) in enumerate(samples.by_group()):
+                if len(rows := missed[np.isnan(out[missed, group])]):
+                    arguments = places[rows], self.widths, request.rtol, self.workers
+                    out[rows, group] = scan_log_sums(points, weights, *arguments)
+        return out
+
+    def by_lattice(self, queries: Queries, places: Floats) -> tuple[Floats, Integers]:
+        """Return log sums, NaN where the lattice is not sure of them, and the queries that have such."""
+        samples, rtol, count = self.samples, self.request.rtol, len(self.masses)
+        # A sample's own term is subtracted but its error stays, so the lattice is finer then.
+        aim = max(rtol / 8, LEAST_RTOL) if isinstance(queries, LeftOut) else rtol
+        lattice = Lattice(self.widths, aim, self.workers)
+        columns = [lattice.sums(points, weights, places) for points, weights in samples.by_group()]
+        sums, own = columns[0][:, None] if count == 1 else np.stack(columns, axis=1), np.zeros((1, count))
+        if isinstance(queries, LeftOut):
+            own, rows = np.zeros(sums.shape), queries.rows
+            at = np.arange(len(rows)), 0 if samples.groups is None else samples.groups[rows]
+            own[at] = 1.0 if samples.weights is None else samples.weights[rows]
+            sums = np.maximum(sums - own, 0.0)
+        if self.request.pooled and count > 1:
+            least = lattice.least_sure_sum(self.masses.sum(), own.sum(axis=1), rtol)
+            missed = np.flatnonzero(~(sums.sum(axis=1) >= least))
+            sums[missed] = np.nan
+        else:
+            unsure = np.flatnonzero(~(sums >= lattice.least_sure_sum(self.masses, own, rtol)))
+            sums.flat[unsure], missed = np.nan, np.unique(unsure // count)
+        with np.errstate(divide="ignore"):
+            return np.log(sums, out=sums), missed
+
+    def by_tree(self, queries: Queries, out: Floats) -> Floats:
+        """Fill in the sums that are NaN in `out`."""
+        samples, request, workers, window = self.samples, self.request, self.workers, self.request.window
+        metric, units = samples.metric, samples.units
+        if isinstance(metric, _Norm) and not self.is_safe:
+            units, request = self.widths, replace(request, width=1.0)
+        if metric == Euclidean() and window.reach == math.inf:
+            metric = _FusedEuclidean()
+        layout = samples.fastest(workers, for_sums=True) if self.is_safe else samples.tiled(workers)
+        weights, edge = samples.weights_by_slot(layout), edge_key(metric, window, request.width)
+        rule: Any = Sums
+        smooth = self.is_safe and isinstance(layout, TiledTree) and takes_series(*self.shape, samples.forced)
+        if smooth and isinstance(window, _Compact):
+            build = partial(Moments, samples.tiled(workers), weights, window._degree, workers)
+            rule = partial(SeriesSums, samples.once(("moments", window._degree), build))
+        scaling = scaling_of(units, exact=isinstance(window, Tophat | Hypercube))
+        walk = samples.walk(layout, queries, metric, scaling, workers)
+        walk.run(lambda search: rule(search, request, edge, weights, self.masses, out))
+        return out
