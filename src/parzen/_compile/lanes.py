@@ -128,7 +128,7 @@ def prefetch(_: Any, array: Any, at: Any) -> Any:
     """Start bringing the item at the flat position `at` into the cache."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address = builder.bitcast(_address(context, builder, array, *args, width=1), cgutils.voidptr_t)
+        address = builder.bitcast(_address(context, builder, array, args[0], args[1], 1), cgutils.voidptr_t)
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, INDEX, INDEX, INDEX])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         builder.call(function, [address, INDEX(0), INDEX(3), INDEX(1)])

@@ -4,6 +4,7 @@ A point's stencil is that of its *block* of 4 cells along each axis, so the poin
 their lattice values, which stay in registers while all of them are added.
 """
 
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -100,21 +101,22 @@ def spread(grid: Grid, points: NDArray[Any], weights: Floats | None, workers: Wo
         span = slice(first, first + SORTED_AT_ONCE)
         order, ends = _by_block(grid, points[span])
         slabs = np.split(order, ends[slab - 1 :: slab])
-        arguments = grid, points[span], NO_WEIGHTS if weights is None else weights[span]
+        task = partial(_spread, grid, points[span], NO_WEIGHTS if weights is None else weights[span])
         for parity in 0, 1:
-            tasks = sorted(filter(len, slabs[parity::2]), key=len, reverse=True)
-            workers.each(lambda rows, given=arguments: _spread(*given, rows), tasks, len(order) * _work(grid))
+            largest_first = sorted(filter(len, slabs[parity::2]), key=len, reverse=True)
+            workers.each(task, largest_first, len(order) * _work(grid))
 
 
 def gather(grid: Grid, queries: Floats, sums: Floats, workers: Workers) -> None:
     """Write the sums of the queries that are in the box."""
     for first in range(0, len(queries), SORTED_AT_ONCE):
         span = slice(first, first + SORTED_AT_ONCE)
-        order, _ = _by_block(grid, queries[span])
-        arguments = grid, queries[span], sums[span]
-        workers.spans(
-            lambda some, given=arguments, rows=order: _gather(*given, rows[some]), len(order), _work(grid)
-        )
+        _gather_sorted(grid, queries[span], sums[span], workers)
+
+
+def _gather_sorted(grid: Grid, queries: Floats, sums: Floats, workers: Workers) -> None:
+    order, _ = _by_block(grid, queries)
+    workers.spans(lambda some: _gather(grid, queries, sums, order[some]), len(order), _work(grid))
 
 
 def _work(grid: Grid) -> float:

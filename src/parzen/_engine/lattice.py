@@ -49,7 +49,7 @@ class Lattice:
         nearest_left_out = self.step * (self.kind.taps - BLOCK + 1) / 2
         self.absolute_error = 2 * d * 1.42 * math.exp(-(nearest_left_out**2))
 
-    def least_sure_sum(self, mass: float, left_out: Floats | float, rtol: float) -> Floats | float:
+    def least_sure_sum(self, mass: Floats, left_out: Floats, rtol: float) -> Floats:
         """Return the least sum that is surely within `rtol`, once `left_out` is taken from it."""
         slip = self.relative_error * left_out + self.absolute_error * mass
         return slip * (1 + rtol) / (rtol - self.relative_error * (1 + rtol)) + np.finfo(float).tiny / rtol

@@ -30,6 +30,7 @@ from .._compile.lanes import (
 )
 from .._compile.structs import Compiled
 from .._compile.vectors import Lanes
+from ..windows._compact import _Compact
 from .arrays import Floats
 from .sums import Sums
 from .threads import Workers
@@ -123,6 +124,7 @@ def _add_up(
 
 class SeriesSums(Sums):
     starts_at_home = False
+    window: _Compact
 
     def __init__(self, moments: Moments, *others: Any) -> None:
         super().__init__(*others)

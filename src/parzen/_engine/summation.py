@@ -55,14 +55,15 @@ class Summation:
         aim = max(rtol / 8, LEAST_RTOL) if isinstance(queries, LeftOut) else rtol
         lattice = Lattice(self.widths, aim, self.workers)
         columns = [lattice.sums(points, weights, places) for points, weights in samples.by_group()]
-        sums, own = columns[0][:, None] if count == 1 else np.stack(columns, axis=1), np.zeros((1, count))
+        sums: Floats = columns[0][:, None] if count == 1 else np.stack(columns, axis=1)
+        own: Floats = np.zeros((1, count))
         if isinstance(queries, LeftOut):
             own, rows = np.zeros(sums.shape), queries.rows
             at = np.arange(len(rows)), 0 if samples.groups is None else samples.groups[rows]
             own[at] = 1.0 if samples.weights is None else samples.weights[rows]
             sums = np.maximum(sums - own, 0.0)
         if self.request.pooled and count > 1:
-            least = lattice.least_sure_sum(self.masses.sum(), own.sum(axis=1), rtol)
+            least = lattice.least_sure_sum(self.masses.sum(keepdims=True), own.sum(axis=1), rtol)
             missed = np.flatnonzero(~(sums.sum(axis=1) >= least))
             sums[missed] = np.nan
         else:
