@@ -7,6 +7,7 @@ from numba import types
 from numba.core import cgutils
 
 from .lanes import instruction
+from .options import CPU_FEATURES
 from .vectors import Vector, broadcast, shuffle
 
 # CPU feature, bytes in a register, and the instruction that sums absolute differences of bytes.
@@ -63,8 +64,7 @@ def add_byte_gaps(_: Any, totals: Any, words: Any, word: Any) -> Any:
     """Add to each int64 lane the Manhattan distance between its 8 bytes and those of `word`."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        features = context.codegen().magic_tuple()[2].split(",")
-        available = ((size, name) for feature, size, name in BYTE_GAP_INSTRUCTIONS if feature in features)
+        available = ((size, name) for feature, size, name in BYTE_GAP_INSTRUCTIONS if feature in CPU_FEATURES)
         size, name = next(available, (16, None))
         as_bytes, as_words = _integers(8, size), _integers(64, size // 8)
 

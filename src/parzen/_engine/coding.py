@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from .._compile.codes import add_byte_gaps, add_products, as_floats
 from .._compile.lanes import maximum
+from .._compile.options import WIDE_REGISTERS
 from .._compile.structs import Compiled
 from .._compile.vectors import Lanes
 from .arrays import Floats
@@ -28,6 +29,8 @@ class Coder(Compiled):
     """A pair's score is the sample's bias, advanced by `add` over the words of both codes."""
 
     word: type
+    span: int
+    """How many samples' scores fit in the registers, for four queries."""
     unit: float
     """The length of one step of a code."""
     least_side: float
@@ -69,6 +72,7 @@ class BallCoder(Coder):
     """For sums of squares: int16 codes in a ball. The score is x.q - |x|**2 / 2, and the number |x|**2."""
 
     word = np.int32
+    span = 32 if WIDE_REGISTERS else 16
     least_side = 10.0
 
     def __init__(self, sample: Floats, factors: Floats, workers: Workers) -> None:
@@ -131,6 +135,7 @@ class BoxCoder(Coder):
     """For sums of gaps: bytes in a box. The score is their distance, and the number is the rounding."""
 
     word = np.int64
+    span = 32 if WIDE_REGISTERS else 8
     least_side = 6.0
 
     def __init__(self, sample: Floats, factors: Floats, workers: Workers) -> None:

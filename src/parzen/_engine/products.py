@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 
 from .._compile.kernels import kernel
 from .._compile.lanes import fma, load, splat, store
+from .._compile.options import WIDE_REGISTERS
 from .arrays import Floats, aligned_zeros
 from .threads import Workers
 
-PANEL = 32
+PANEL = 32 if WIDE_REGISTERS else 8
 
 
 class Multiplier:

@@ -21,6 +21,7 @@ from .._compile.lanes import (
     total,
     where,
 )
+from .._compile.options import WIDE_REGISTERS
 from .._compile.vectors import Lanes
 from ..metrics import Metric
 from .arrays import Floats, Integers, aligned_zeros
@@ -133,26 +134,23 @@ class ScreenSearch(Search):
         q0, q1 = words[ids[lanes[0]]], words[ids[lanes[1]]]
         q2, q3 = words[ids[lanes[2]]], words[ids[lanes[3]]]
         found = 0
-        for tile in range((stop - start + TILE - 1) // TILE):
-            slot = start + tile * TILE
-            bias = load(self.biases, slot, TILE)
+        for first in range(0, stop - start, coder.span):
+            tile, at = first // TILE, first % TILE
+            bias = load(self.biases, start + first, coder.span)
             s0, s1, s2, s3 = bias, bias, bias, bias
             for w in range(len(q0)):
-                x = load(tiles, slot * len(q0) + w * TILE, TILE)
+                x = load(tiles, (start + first - at) * len(q0) + w * TILE + at, coder.span)
                 s0, s1 = coder.add(s0, x, q0[w]), coder.add(s1, x, q1[w])
                 s2, s3 = coder.add(s2, x, q2[w]), coder.add(s3, x, q3[w])
             m0, m1 = coder.passes(s0, self.thresholds[0]), coder.passes(s1, self.thresholds[1])
             m2, m3 = coder.passes(s2, self.thresholds[2]), coder.passes(s3, self.thresholds[3])
             if bits(m0 | m1 | m2 | m3):
                 for i, scores in enumerate((s0, s1, s2, s3)):
-                    store(self.scores, (4 * tile + i) * TILE, scores)
-                survivors, found = self.survivors[np.uintp(tile)], found | 1 << tile
-                survivors[0], survivors[1], survivors[2], survivors[3] = (
-                    bits(m0),
-                    bits(m1),
-                    bits(m2),
-                    bits(m3),
-                )
+                    store(self.scores, (4 * tile + i) * TILE + at, scores)
+                survivors, earlier = self.survivors[np.uintp(tile)], -(found >> tile & 1)
+                for i, passed in enumerate((bits(m0), bits(m1), bits(m2), bits(m3))):
+                    survivors[i] = survivors[i] & earlier | passed << at
+                found |= 1 << tile
         return found
 
     def fetch(self, rule: Rule, group: int, start: int, stop: int, tiles: int, count: int) -> None:
@@ -183,7 +181,7 @@ class ScreenSearch(Search):
             waiting |= (survivors[i] != 0) << i
         dense = pairs > (count_bits(union) + 3) // 4 * 5
         while dense and union:
-            union = self.measure_sixteen(slot, union)
+            union = self.measure_sixteen(slot, union) if WIDE_REGISTERS else self.measure_four(slot, union)
         while waiting:
             i, waiting = lowest_bit(waiting), waiting & (waiting - 1)
             left, lane = survivors[i], self.four_lanes[i]
@@ -226,6 +224,25 @@ class ScreenSearch(Search):
             keys[picked[0]], keys[picked[1]] = total(part(sums, 0, 8)), total(part(sums, 8, 8))
             keys[picked[2]], keys[picked[3]] = total(part(sums, 16, 8)), total(part(sums, 24, 8))
         return union
+
+    def measure_four(self, slot: int, union: int) -> int:
+        """Do the same for one sample, which is all that narrow registers hold."""
+        points, held, lanes, last = self.points, self.held, self.four_lanes, self.points.shape[1] - 8
+        picked, size = lowest_bit(union), held.shape[1]
+        row = self.tree.rows[slot + picked] * points.shape[1]
+        q0, q1, q2, q3 = lanes[0] * size, lanes[1] * size, lanes[2] * size, lanes[3] * size
+        x = load(points, row + last, 8)
+        s0, s1 = self.fold_last(x - load(held, q0 + last, 8)), self.fold_last(x - load(held, q1 + last, 8))
+        s2, s3 = self.fold_last(x - load(held, q2 + last, 8)), self.fold_last(x - load(held, q3 + last, 8))
+        for first in range(0, last, 8):
+            x = load(points, row + first, 8)
+            s0 = self.fold(s0, x - load(held, q0 + first, 8), first)
+            s1 = self.fold(s1, x - load(held, q1 + first, 8), first)
+            s2 = self.fold(s2, x - load(held, q2 + first, 8), first)
+            s3 = self.fold(s3, x - load(held, q3 + first, 8), first)
+        for i, sums in enumerate((s0, s1, s2, s3)):
+            self.keys[i, picked] = total(sums)
+        return union & (union - 1)
 
     def four_runs(self, rows: Integers, first: int) -> Lanes:
         low = join(load(self.points, rows[0] + first, 8), load(self.points, rows[1] + first, 8))
