@@ -28,10 +28,11 @@ LEARNERS = [
     parzen.PNNClassifier(),
     parzen.KNeighborsClassifier(),
 ]
-ALL = [*LEARNERS, parzen.NearestNeighbors()]
+ALL = [*LEARNERS, parzen.NearestNeighbors(), parzen.DensityOutlierDetector(0.05)]
 VARIANTS = [
     *LEARNERS,
     parzen.KernelDensity("scott", metric="mahalanobis"),
+    parzen.KernelDensity(adaptive=True, bounds=(-100, None)),
     parzen.KNeighborsClassifier("auto"),
     parzen.KNeighborsClassifier("sqrt", "distance", ties="first"),
     parzen.PNNClassifier(normalize="lift"),

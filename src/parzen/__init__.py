@@ -7,6 +7,7 @@ __version__ = "0.1.0"
 
 # Names load on first use, so that the command line can answer before NumPy and Numba are imported.
 _HOMES = {
+    "DensityOutlierDetector": "_density.outliers",
     "KNeighborsClassifier": "_classify.knn",
     "KNeighborsDensity": "_density.knn",
     "KernelDensity": "_density.kernel",
@@ -16,6 +17,7 @@ _HOMES = {
     "voronoi": "_analysis.voronoi",
 }
 __all__ = [
+    "DensityOutlierDetector",
     "KNeighborsClassifier",
     "KNeighborsDensity",
     "KernelDensity",
@@ -36,6 +38,7 @@ if TYPE_CHECKING:
     from ._classify.pnn import PNNClassifier
     from ._density.kernel import KernelDensity
     from ._density.knn import KNeighborsDensity
+    from ._density.outliers import DensityOutlierDetector
     from ._neighbors import NearestNeighbors
 
 

@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 from .._estimator.base import fitted
 from .._estimator.checks import check_rtol
 from .._estimator.samples import Batch
-from .._estimator.smoothing import Bandwidth, make_smoother, read_bandwidth, read_window, space_for
 from .._estimator.space import read_metric, read_space
+from .._smoothing.rules import choose, read_bandwidth
+from .._smoothing.smoother import Bandwidth, make_smoother, read_window, space_for
 from ..metrics import Metric
 from ..windows import Window
 from .classes import Classes
@@ -98,6 +99,8 @@ class ParzenClassifier(WindowClassifier[_Densities]):
         bandwidth = self.bandwidth
         if isinstance(bandwidth, str) and bandwidth == "auto":
             bandwidth = choose_width(samples, classes, space, window, workers)
-        smoother = make_smoother(bandwidth, window, space, samples, workers)
+        smoother = make_smoother(
+            choose(bandwidth, window, space, samples, workers).value, window, space, samples.X
+        )
         sums = ClassSums(samples, classes, smoother.space, window, workers)
         return _Densities(classes, sums, smoother.width, smoother.bandwidth)

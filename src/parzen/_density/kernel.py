@@ -1,40 +1,38 @@
 """The Parzen window estimate."""
 
-import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import replace
+from numbers import Integral
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
-from sklearn.utils import check_random_state
+from numpy.typing import NDArray
 
-from .._engine import Floats, Index
+from .._engine import Floats
 from .._estimator.base import fitted
-from .._estimator.checks import check_count, check_hints, check_rtol, is_number
-from .._estimator.samples import Batch, Samples, weigh
-from .._estimator.smoothing import Smoother, make_smoother, read_bandwidth, read_window, space_for
+from .._estimator.checks import check_array_argument, check_hints, check_rtol, is_number
+from .._estimator.samples import Batch, weigh, weighted_rows
 from .._estimator.space import Space, read_metric, read_space
+from .._smoothing.adaptive import abramson_factors, read_adaptive
+from .._smoothing.domain import read_domain
+from .._smoothing.mixture import Mixture
+from .._smoothing.rules import choose, read_bandwidth
+from .._smoothing.smoother import make_smoother, read_window, space_for
 from ..metrics import Metric
 from ..windows import Window
-from .base import Density
+from . import gaussian
+from .distribution import Distribution, Estimate
 
 
-@dataclass
-class _Mixture:
-    samples: Samples
-    smoother: Smoother
-    index: Index
-    log_mass: float
-
-
-class KernelDensity(Density[_Mixture]):
+class KernelDensity(Distribution):
     """The Parzen window estimate of a density: the mean of one window on each sample.
 
     Parameters
     ----------
     bandwidth : float, array-like, str or callable, default="auto"
-        The window's width: a number, one for each feature, a covariance matrix, a rule ("auto",
-        "scott" or "silverman"), or a callable of (n, d) that returns one of these.
+        The window's width: a number, one for each feature, a covariance matrix, a rule, or a
+        callable of (n, d) that returns one of these. The rules are "auto", "scott", "silverman",
+        "nrd0", "sj", "isj", "lscv", "loo", "diagonal" and "full".
     kernel : str or parzen.windows.Window, default="gaussian"
         Also "hypercube", "tophat", "epanechnikov", "exponential", "linear", "cosine", "biweight"
         and "triweight".
@@ -42,6 +40,14 @@ class KernelDensity(Density[_Mixture]):
         Also "manhattan", "chebyshev", "minkowski", "seuclidean" and "mahalanobis".
     rtol : float, default=1e-6
         Every density is within this relative error of the exact sum. 0 leaves rounding error only.
+    bounds : (low, high) or list of them, optional
+        Each feature's range, with None for an open end or an unbounded feature. One pair stands for
+        every feature. Mass beyond a bound is reflected back.
+    period : float or list, optional
+        Each feature's period, or None for one that has none. One number stands for every feature.
+    adaptive : bool or array-like of shape (n_samples,), default=False
+        Whether windows are wider where samples are sparse; or each sample's own width, which
+        multiplies `bandwidth` unless that is "auto".
     metric_params : dict, optional
         Minkowski's ``p``, feature weights ``w``, variances or a covariance matrix ``V``, or its
         inverse ``VI``.
@@ -53,7 +59,12 @@ class KernelDensity(Density[_Mixture]):
     Attributes
     ----------
     bandwidth_ : float or ndarray
-        The bandwidth in use. A rule gives one width for each feature, or a number if there is one.
+        The bandwidth in use. A rule gives a number for one feature, and otherwise a width for each
+        feature or a covariance matrix.
+    bandwidth_rule_ : str or None
+        The rule that decided. "auto" can also end in "covariance": the shape of the data's own.
+    bandwidth_curve_ : ndarray of shape (n_tried, 2) or None
+        Factors on the chosen widths, and the cross-validated loss at each, if the rule has one.
 
     Examples
     --------
@@ -62,7 +73,10 @@ class KernelDensity(Density[_Mixture]):
     array([ -1.4626, -74.0176])
     """
 
-    bandwidth_ = fitted("smoother.bandwidth")
+    bandwidth_ = fitted("choice.value")
+    bandwidth_rule_ = fitted("choice.rule")
+    bandwidth_curve_ = fitted("choice.curve")
+    feature_names_in_: NDArray[Any]
 
     def __init__(
         self,
@@ -70,6 +84,9 @@ class KernelDensity(Density[_Mixture]):
         kernel: str | Window = "gaussian",
         metric: str | Metric = "euclidean",
         rtol: float = 1e-6,
+        bounds: Any = None,
+        period: Any = None,
+        adaptive: Any = False,
         *,
         metric_params: dict[str, Any] | None = None,
         algorithm: str = "auto",
@@ -82,6 +99,9 @@ class KernelDensity(Density[_Mixture]):
         self.kernel = kernel
         self.metric = metric
         self.rtol = rtol
+        self.bounds = bounds
+        self.period = period
+        self.adaptive = adaptive
         self.metric_params = metric_params
         self.algorithm = algorithm
         self.atol = atol
@@ -97,51 +117,87 @@ class KernelDensity(Density[_Mixture]):
         read_window(self.kernel)
         read_bandwidth(self.bandwidth, rows.shape[1])
         Space(read_metric(self.metric, 2, self.metric_params)).norm("a density")
+        read_domain(self.bounds, self.period, rows)
+        if np.ndim(self.adaptive) and self.__sklearn_is_fitted__():
+            raise ValueError("partial_fit does not combine with one adaptive width for each row. Use fit.")
+        read_adaptive(self.adaptive, len(rows))
 
-    def _build(self, batch: Batch) -> _Mixture:
+    def _build(self, batch: Batch) -> Estimate:
         samples, window, workers = weigh(batch), read_window(self.kernel), self._workers()
-        space = space_for(window, read_space(self.metric, 2, self.metric_params, samples))
-        smoother = make_smoother(self.bandwidth, window, space, samples, workers)
-        log_mass = smoother.log_mass(self.n_features_in_) + math.log(samples.size)
-        return _Mixture(samples, smoother, smoother.space.index(samples.X, workers, samples.masses), log_mass)
+        domain = read_domain(self.bounds, self.period, samples.X)
+        samples, adaptive = (
+            replace(samples, X=domain.fold(samples.X)),
+            read_adaptive(self.adaptive, len(batch)),
+        )
+        factors, bandwidth = None, self.bandwidth
+        if not isinstance(adaptive, bool):
+            factors = adaptive[weighted_rows(batch)]
+            bandwidth = 1.0 if isinstance(bandwidth, str) and bandwidth == "auto" else bandwidth
+        unwrapped = replace(samples, X=domain.unwrap(samples.X))
+        space = space_for(window, read_space(self.metric, 2, self.metric_params, unwrapped))
+        choice = choose(bandwidth, window, space, samples, workers, domain)
+        smoother = make_smoother(choice.value, window, space, samples.X)
+        if adaptive is True:
+            factors = abramson_factors(Mixture(samples, smoother, domain, workers), workers)
+        return Estimate(Mixture(samples, smoother, domain, workers, factors), choice, check_rtol(self.rtol))
 
-    def score_samples(self, X: ArrayLike) -> Floats:
-        """Return the log density at each row.
+    @property
+    def width_factors_(self) -> Floats:
+        """Each sample's width over `bandwidth_`, of shape (n_samples,); rows of zero weight have none."""
+        mixture = self._model.mixture
+        return mixture.factors_of(np.arange(len(mixture.samples.X)))
+
+    def marginal(self, features: Any) -> "KernelDensity":
+        """Return the density of some features, with the others integrated out. Gaussian windows only.
 
         Parameters
         ----------
-        X : array-like of shape (n_queries, n_features)
-            The queries.
+        features : int, str or list of them
+            The positions or names of the features to keep.
 
         Returns
         -------
-        ndarray of shape (n_queries,)
-            Minus infinity only where no window reaches.
+        KernelDensity
         """
-        model, smoother, workers = self._model, self._model.smoother, self._workers()
-        queries = smoother.space.place(self._queries(X), workers)
-        sums = model.index.log_sums(queries, smoother.window, smoother.width, check_rtol(self.rtol), workers)
-        sums -= model.log_mass
-        return sums[:, 0]
+        return self._reduced(gaussian.marginal(self._model.mixture, self._positions(features)))
 
-    def sample(self, n_samples: int = 1, random_state: Any = None) -> Floats:
-        """Draw rows from the estimated density.
+    def conditional(self, given: Mapping[Any, float]) -> "KernelDensity":
+        """Return the density of the other features where some have known values. Gaussian windows only.
 
         Parameters
         ----------
-        n_samples : int, default=1
-            How many rows to draw.
-        random_state : int, numpy.random.RandomState or numpy.random.Generator, optional
-            The source of randomness.
+        given : dict
+            From a feature's position or name to its value.
 
         Returns
         -------
-        ndarray of shape (n_samples, n_features)
+        KernelDensity
         """
-        samples, count = self._model.samples, check_count("n_samples", n_samples, least=0)
-        if isinstance(random_state, np.random.Generator):
-            random_state = np.random.RandomState(random_state.bit_generator)
-        random = check_random_state(random_state)
-        chances = None if samples.masses is None else samples.masses / samples.size
-        centres = samples.X[random.choice(len(samples.X), count, p=chances)]
-        return centres + self._model.smoother.sample(random, count, self.n_features_in_)
+        mixture = self._model.mixture
+        if not isinstance(given, Mapping) or len(given) >= mixture.d:
+            raise ValueError(f"given must be a dict of some features' values, but not all; got {given!r}.")
+        values = check_array_argument("given", list(given.values()), (len(given),), "one for each feature")
+        return self._reduced(gaussian.conditional(mixture, self._positions(list(given)), values))
+
+    def _positions(self, features: Any) -> list[int]:
+        names, d, positions = list(getattr(self, "feature_names_in_", [])), self.n_features_in_, []
+        for feature in features if np.ndim(features) else [features]:
+            if not (feature in names or (isinstance(feature, Integral) and -d <= int(feature) < d)):
+                raise ValueError(f"There is no feature {feature!r}. Use one of {names or list(range(d))}.")
+            positions.append(names.index(feature) if feature in names else int(feature) % d)
+        if not positions or len(set(positions)) < len(positions):
+            raise ValueError(f"Name at least one feature, and each only once; got {features!r}.")
+        return positions
+
+    def _reduced(self, reduced: gaussian.Reduced) -> "KernelDensity":
+        mixture = self._model.mixture
+        axes = [mixture.domain.axes[feature] for feature in reduced.features]
+        result = KernelDensity(reduced.bandwidth, rtol=self.rtol, n_jobs=self.n_jobs)
+        if not all(axis.is_free for axis in axes):
+            result.bounds = [None if axis.periodic else (axis.low, axis.high) for axis in axes]
+            result.period = [axis.length if axis.periodic else None for axis in axes]
+        result.adaptive = False if mixture.factors is None else mixture.factors
+        result.fit(reduced.X, sample_weight=reduced.weights)
+        if hasattr(self, "feature_names_in_"):
+            result.feature_names_in_ = self.feature_names_in_[reduced.features]
+        return result

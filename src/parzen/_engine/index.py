@@ -40,11 +40,16 @@ class Index(Layouts):
         rtol: float,
         workers: Workers,
         pooled: bool = False,
+        horizons: Floats | None = None,
     ) -> Floats:
-        """Return log(sum of weight * profile(distance / width)) by [query, group]; see `SumRequest`."""
+        """Return log(sum of weight * profile(distance / width)) by [query, group]; see `SumRequest`.
+
+        With `horizons`, a query's error may be greater by all the weight times the profile at its horizon.
+        """
         if len(self.points) <= FEW_ROWS and not self.forced:
             rtol, pooled = 0.0, False
-        return Summation(self, SumRequest(window, float(width), float(rtol), pooled), workers).answer(queries)
+        request = SumRequest(window, float(width), float(rtol), pooled)
+        return Summation(self, request, workers, horizons).answer(queries)
 
     def _safe_metric(self, radius: float = 0.0) -> Metric:
         """Return the metric, in a slower form if squares could overflow or underflow."""

@@ -25,15 +25,16 @@ SAFE_SIZES = 1e-100, 1e100  # Numbers whose squares, and sums of them, stay far 
 
 @dataclass(frozen=True)
 class LeftOut:
-    """As queries: stored rows, each of which is left out of its own answer."""
+    """As queries: stored rows, each left out of its own answer. They ask at `places`, or where they lie."""
 
     rows: Integers
+    places: NDArray[Any] | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def __getitem__(self, which: Any) -> "LeftOut":
-        return LeftOut(self.rows[which])
+        return LeftOut(self.rows[which], None if self.places is None else self.places[which])
 
 
 Queries = NDArray[Any] | LeftOut
@@ -60,6 +61,8 @@ class Layouts:
         The sum that each row belongs to, numbered from 0 with none missing.
     forced : Route, optional
         The route to take wherever it applies, for tests.
+    widths : ndarray of shape (n,), optional
+        Each row's own width in sums. The width asked for must be the greatest of them.
     """
 
     def __init__(
@@ -71,11 +74,13 @@ class Layouts:
         weights: Floats | None = None,
         groups: Integers | None = None,
         forced: Route | None = None,
+        widths: Floats | None = None,
     ) -> None:
         self.points = np.require(points, None, ["C", "A"])
         # On a line all the norms agree, and the Euclidean one has the most routes.
         self.metric = Euclidean() if isinstance(metric, _Norm) and points.shape[1] == 1 else metric
         self.units, self.weights, self.groups, self.forced = units, weights, groups, forced
+        self.widths = widths
         self.low, self.high = extent(self.points, workers)
         self.factors = np.ones(points.shape[1]) if units is None else 1 / units
         self.span = float(np.max((self.high - self.low) * self.factors))
@@ -133,8 +138,9 @@ class Layouts:
         return layout.walk(metric, scaling, self.places(queries), own_slots, workers)
 
     def places(self, queries: Queries) -> Floats:
-        rows = self.points[queries.rows] if isinstance(queries, LeftOut) else queries
-        return np.require(rows, np.float64, ["C", "A"])
+        if isinstance(queries, LeftOut):
+            queries = self.points[queries.rows] if queries.places is None else queries.places
+        return np.require(queries, np.float64, ["C", "A"])
 
     def by_group(self) -> Iterator[tuple[NDArray[Any], Floats | None]]:
         """Yield each group's points and weights."""

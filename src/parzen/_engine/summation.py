@@ -17,7 +17,7 @@ from .routes import MOST_SCANNED, takes_lattice, takes_series
 from .scaling import scaling_of
 from .scan import scan_log_sums
 from .series import Moments, SeriesSums
-from .sums import SumRequest, Sums, edge_key
+from .sums import StretchedSums, SumRequest, Sums, edge_key
 from .threads import Workers
 from .tiles import TiledTree
 
@@ -25,22 +25,26 @@ from .tiles import TiledTree
 class Summation:
     """The route depends on the call's arguments alone, so that the same call gives the same bits."""
 
-    def __init__(self, samples: Layouts, request: SumRequest, workers: Workers) -> None:
+    def __init__(
+        self, samples: Layouts, request: SumRequest, workers: Workers, horizons: Floats | None
+    ) -> None:
+        self.horizons = horizons
         self.samples, self.request, self.workers, self.masses = samples, request, workers, samples.masses()
         with np.errstate(over="ignore"):
             self.widths = request.width * (samples.factors if samples.units is None else samples.units)
         self.is_safe = is_safe(request.width)
+        self.is_plain = self.is_safe and samples.widths is None
 
     def answer(self, queries: Queries) -> Floats:
         samples, request = self.samples, self.request
         places = samples.places(queries)
         self.shape = samples.points, places, samples.metric, request.window, self.widths
-        if not (self.is_safe and takes_lattice(*self.shape, request.rtol, samples.forced)):
+        if not (self.is_plain and takes_lattice(*self.shape, request.rtol, samples.forced)):
             asked = queries if isinstance(queries, LeftOut) else places
-            return self.by_tree(asked, np.full((len(queries), len(self.masses)), np.nan))
+            return self.by_tree(asked, slice(None), np.full((len(queries), len(self.masses)), np.nan))
         out, missed = self.by_lattice(queries, places)
         if len(missed) > (0 if isinstance(queries, LeftOut) else MOST_SCANNED):
-            out[missed] = self.by_tree(queries[missed], out[missed])
+            out[missed] = self.by_tree(queries[missed], missed, out[missed])
         elif len(missed):
             for group, (points, weights) in enumerate(samples.by_group()):
                 if len(rows := missed[np.isnan(out[missed, group])]):
@@ -60,19 +64,24 @@ class Summation:
         if isinstance(queries, LeftOut):
             own, rows = np.zeros(sums.shape), queries.rows
             at = np.arange(len(rows)), 0 if samples.groups is None else samples.groups[rows]
-            own[at] = 1.0 if samples.weights is None else samples.weights[rows]
+            own[at] = np.exp(-np.square((places - samples.points[rows]) / self.widths).sum(axis=1) / 2)
+            own[at] *= 1.0 if samples.weights is None else samples.weights[rows]
             sums = np.maximum(sums - own, 0.0)
         if self.request.pooled and count > 1:
             least = lattice.least_sure_sum(self.masses.sum(keepdims=True), own.sum(axis=1), rtol)
             missed = np.flatnonzero(~(sums.sum(axis=1) >= least))
             sums[missed] = np.nan
         else:
-            unsure = np.flatnonzero(~(sums >= lattice.least_sure_sum(self.masses, own, rtol)))
+            masses = self.masses
+            if self.horizons is not None:  # Where it is allowed anyway, the absolute error costs nothing.
+                masses = masses * (self.horizons > math.sqrt(-2 * math.log(lattice.absolute_error)))[:, None]
+            least = np.where(masses + own > 0, lattice.least_sure_sum(masses, own, rtol), 0.0)
+            unsure = np.flatnonzero(~(sums >= least))
             sums.flat[unsure], missed = np.nan, np.unique(unsure // count)
         with np.errstate(divide="ignore"):
             return np.log(sums, out=sums), missed
 
-    def by_tree(self, queries: Queries, out: Floats) -> Floats:
+    def by_tree(self, queries: Queries, which: Any, out: Floats) -> Floats:
         """Fill in the sums that are NaN in `out`."""
         samples, request, workers, window = self.samples, self.request, self.workers, self.request.window
         metric, units = samples.metric, samples.units
@@ -83,11 +92,16 @@ class Summation:
         layout = samples.fastest(workers, for_sums=True) if self.is_safe else samples.tiled(workers)
         weights, edge = samples.weights_by_slot(layout), edge_key(metric, window, request.width)
         rule: Any = Sums
-        smooth = self.is_safe and isinstance(layout, TiledTree) and takes_series(*self.shape, samples.forced)
+        smooth = self.is_plain and isinstance(layout, TiledTree) and takes_series(*self.shape, samples.forced)
         if smooth and isinstance(window, _Compact):
             build = partial(Moments, samples.tiled(workers), weights, window._degree, workers)
             rule = partial(SeriesSums, samples.once(("moments", window._degree), build))
+        if samples.widths is not None:
+            rule = partial(
+                StretchedSums, samples.widths[layout.tree.rows] * (request.width / self.request.width)
+            )
+        horizons = np.empty(0) if self.horizons is None else self.horizons[which]
         scaling = scaling_of(units, exact=isinstance(window, Tophat | Hypercube))
         walk = samples.walk(layout, queries, metric, scaling, workers)
-        walk.run(lambda search: rule(search, request, edge, weights, self.masses, out))
+        walk.run(lambda search: rule(search, request, edge, weights, self.masses, horizons, out))
         return out

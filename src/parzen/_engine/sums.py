@@ -6,6 +6,7 @@ tolerance times the sum so far. Nothing is ever subtracted.
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -58,8 +59,16 @@ class Sums(Rule):
     """Finds the sums that are NaN in `out`. Each is held as `sums * exp(scales)`, scaled to its terms."""
 
     def __init__(
-        self, search: Search, request: SumRequest, edge: float, weights: Floats, masses: Floats, out: Floats
+        self,
+        search: Search,
+        request: SumRequest,
+        edge: float,
+        weights: Floats,
+        masses: Floats,
+        horizons: Floats,
+        out: Floats,
     ) -> None:
+        self.horizons = horizons  # Empty for none.
         self.window, self.width, self.edge, self.pooled = request.window, request.width, edge, request.pooled
         self.weights, self.out = weights, out  # The weights are by slot.
         self.rough = request.rtol >= 10 * ROUGH_ERROR
@@ -78,7 +87,10 @@ class Sums(Rule):
     def begin(self, search: Search, count: int) -> None:
         for group in range(len(self.masses)):
             for lane in range(count):
-                self.limits[group, lane] = self.edge if np.isnan(self.out[search.ids[lane], group]) else -1.0
+                query, limit = search.ids[lane], self.edge
+                if len(self.horizons):
+                    limit = min(limit, search.metric._key_at(self.horizons[query] * self.width) * SLACK)
+                self.limits[group, lane] = limit if np.isnan(self.out[query, group]) else -1.0
                 self.scales[group, lane] = LOWEST if self.window._in_logs else 0.0
                 self.sums[group, lane] = self.milestones[group, lane] = self.waived[group, lane] = 0.0
                 self.floors[group, lane] = LOWEST
@@ -112,7 +124,7 @@ class Sums(Rule):
         valid &= bits(keys <= self.limits[row, lane])
         if not valid:
             return
-        terms = self.window._evaluate(search.metric._radius(keys, 1 / self.width))
+        terms = self.heights(search, first_slot, keys)
         if self.window._in_logs:
             if valid & bits(terms > self.scales[group, lane] + HEADROOM):
                 self.rescale(group, lane, largest(where(flags(valid, TILE), terms, LOWEST)))
@@ -131,6 +143,9 @@ class Sums(Rule):
                     self.waived[row, lane] *= math.exp(self.floors[row, lane] - level)
                 self.floors[row, lane] = level
 
+    def heights(self, search: Search, first_slot: int, keys: Lanes) -> Lanes:
+        return self.window._evaluate(search.metric._radius(keys, 1 / self.width))
+
     def rescale(self, group: int, lane: int, scale: float) -> None:
         self.sums[group, lane] *= math.exp(self.scales[group, lane] - scale)
         self.scales[group, lane], self.milestones[group, lane] = scale, 0.0
@@ -141,3 +156,19 @@ class Sums(Rule):
                 if np.isnan(self.out[search.ids[lane], group]):
                     level = math.log(self.sums[group, lane]) + self.scales[group, lane]
                     self.out[search.ids[lane], group] = level
+
+
+class StretchedSums(Sums):
+    """Gives each slot a width of its own. The limits, which assume the widest, hold for them all."""
+
+    def __init__(self, widths: Floats, *others: Any) -> None:
+        super().__init__(*others)
+        self.widths = widths
+        self.edge *= SLACK
+
+    def heights(self, search: Search, first_slot: int, keys: Lanes) -> Lanes:
+        window, radii = self.window, search.metric._distance(keys) / load(self.widths, first_slot, TILE)
+        if window._in_logs:
+            return window._evaluate(radii)
+        inside = radii <= window.reach if window._includes_edge else radii < window.reach
+        return where(inside, window._evaluate(radii), 0.0)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from sklearn import utils
 
 from .._engine import Floats
 
@@ -33,6 +34,17 @@ def check_positive(name: str, value: Any) -> float:
     if not (is_number(value) and 0 < value < math.inf):
         raise ValueError(f"{name} must be a finite number above 0; got {value!r}.")
     return float(value)
+
+
+def check_share(name: str, value: Any) -> float:
+    if not (is_number(value) and 0 < value < 1):
+        raise ValueError(f"{name} must be a number between 0 and 1; got {value!r}.")
+    return float(value)
+
+
+def check_random_state(seed: Any) -> np.random.RandomState:
+    is_generator = isinstance(seed, np.random.Generator)
+    return np.random.RandomState(seed.bit_generator) if is_generator else utils.check_random_state(seed)
 
 
 def check_count(name: str, value: Any, least: int = 1) -> int:

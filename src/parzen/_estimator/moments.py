@@ -42,18 +42,21 @@ def covariance(samples: Samples) -> Floats:
     return products / _degrees_of_freedom(samples) * np.outer(units, units)
 
 
-def quantiles(values: NDArray[np.floating], masses: Floats | None, levels: ArrayLike) -> Floats:
+def quantiles(
+    values: NDArray[np.floating], masses: Floats | None, levels: ArrayLike, ordered: bool = False
+) -> Floats:
     """Interpolate between order statistics, as NumPy and R do by default."""
-    if masses is None:
+    if masses is None and not ordered:
         return np.quantile(values.astype(float), np.asarray(levels))
-    order = np.argsort(values)
-    ends = np.cumsum(masses[order])
-    # Unit by unit, the order statistic of rank r is the mean of the sorted values over [r, r + 1).
-    starts = np.asarray(levels) * max(ends[-1] - 1, 0)
-    ordered = values[order].astype(float)
+    order = slice(None) if ordered else np.argsort(values)
+    values = values[order]
+    ends = np.arange(1.0, len(values) + 1) if masses is None else np.cumsum(masses[order])
     results = []
-    for start in starts:
-        overlaps = np.diff(np.clip(np.r_[0, ends] - start, 0, 1))
-        middle = ordered[overlaps.argmax()]
-        results.append(middle + overlaps @ (ordered - middle) / overlaps.sum())
+    # Unit by unit, the order statistic of rank r is the mean of the sorted values over [r, r + 1).
+    for start in np.asarray(levels) * max(ends[-1] - 1, 0):
+        first, last = np.searchsorted(ends, [start, start + 1])
+        some = values[first : last + 1].astype(float)
+        overlaps = np.diff(np.clip(ends[first : last + 1] - start, 0, 1), prepend=0)
+        middle = some[overlaps.argmax()]
+        results.append(middle + np.sum(overlaps * (some - middle)) / overlaps.sum())
     return np.array(results)

@@ -1,6 +1,7 @@
 """What every window can do, derived numerically from its profile alone."""
 
 import math
+from collections.abc import Callable
 from typing import ClassVar
 
 import numpy as np
@@ -14,6 +15,7 @@ TILE = 32
 """How many samples a kernel handles at once."""
 
 NEGLIGIBLE = 45.0  # In nats below the peak of an integrand.
+UNDERFLOW = 745.0
 
 
 class Window(Compiled):
@@ -92,6 +94,27 @@ class Window(Compiled):
             middle = (low + high) / 2
             low, high = (middle, high) if self._level(middle) > level else (low, middle)
         return high
+
+    def _radii_at(self, levels: NDArray[np.float64]) -> NDArray[np.float64]:
+        steps, places = np.unique(np.floor(levels), return_inverse=True)
+        radii = [self._radius_at(step) if step > -math.inf else math.inf for step in steps.tolist()]
+        return np.minimum(radii, self.reach)[places]
+
+    def _tail(self) -> Callable[[NDArray[np.float64]], NDArray[np.float64]]:
+        """Return the function that gives the mass beyond each radius, on one side, in one dimension."""
+        from scipy.interpolate import CubicHermiteSpline
+
+        peak = self._level(0.0)
+        end = min(self.reach, self._radius_at(peak - UNDERFLOW))
+        # Knots crowd at both ends, where the profile may have a tip or an edge.
+        knots = np.sinh(math.asinh(end) * np.sin(np.linspace(0, math.pi / 2, 20_001)) ** 2)
+        nodes, weights = np.polynomial.legendre.leggauss(3)
+        inner = knots[:-1, None] + np.diff(knots)[:, None] * (nodes + 1) / 2
+        areas = np.sum(np.exp(self._levels(inner.ravel()) - peak).reshape(-1, 3) * weights, axis=1)
+        tails = np.r_[np.cumsum((areas * np.diff(knots) / 2)[::-1])[::-1], 0]
+        slopes = -np.exp(self._levels(np.minimum(knots, end * (1 - 1e-14))) - peak)
+        spline = CubicHermiteSpline(knots, tails / (2 * tails[0]), slopes / (2 * tails[0]))
+        return lambda r: np.where(r < end, np.maximum(spline(np.minimum(r, end)), 0), 0)
 
     def _check(self) -> None:
         """Refuse a shape on which pruning, which assumes that a window falls, would be wrong."""

@@ -1,12 +1,13 @@
 """Windows that end."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import betaln
+from scipy.special import betainc, betaln
 
 from .._compile.lanes import fma, maximum, minimum, square
 from .._compile.vectors import Lanes
@@ -35,6 +36,9 @@ class _Compact(Window):
     def _evaluate(self, r: Lanes) -> Lanes:
         return self.profile(r)
 
+    def _radii_at(self, levels: NDArray[np.float64]) -> NDArray[np.float64]:
+        return np.full(len(levels), self.reach)
+
 
 class _Beta(_Compact):
     """The profile (1 - r**2) ** degree."""
@@ -54,6 +58,9 @@ class _Beta(_Compact):
         for _ in range(self._degree - order):
             coefficient = coefficient * (1.0 - s)
         return coefficient
+
+    def _tail(self) -> Callable[..., NDArray[np.float64]]:
+        return lambda r: betainc(self._degree + 1, self._degree + 1, np.maximum(1 - r / self.reach, 0) / 2)
 
     def _log_moment(self, d: int) -> float:
         return betaln(d / 2, self._degree + 1) - math.log(2) + d * math.log(self.reach)
@@ -118,6 +125,9 @@ class Linear(_Compact):
             coefficient = coefficient * inverse * ((0.5 - i) / (i + 1))
         return coefficient + (1.0 if order == 0 else 0.0)
 
+    def _tail(self) -> Callable[..., NDArray[np.float64]]:
+        return lambda r: np.maximum(1 - r, 0) ** 2 / 2
+
     def _log_moment(self, d: int) -> float:
         return -math.log(d) - math.log(d + 1)
 
@@ -140,6 +150,9 @@ class Cosine(_Compact):
         for i in range(11, -1, -1):
             coefficient = fma(coefficient, s, COSINE_DERIVATIVES[order, i])
         return coefficient
+
+    def _tail(self) -> Callable[..., NDArray[np.float64]]:
+        return lambda r: np.sin(np.maximum(1 - r, 0) * (math.pi / 4)) ** 2
 
     def _log_moment(self, d: int) -> float:
         # Expanded about the edge, where the mass lies when d is large.

@@ -1,10 +1,12 @@
 """Windows that are positive everywhere."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import ndtr
 
 from .._compile.lanes import square
 from .._compile.vectors import Lanes
@@ -18,6 +20,9 @@ class _Tailed(Window):
 
     def _evaluate(self, r: Lanes) -> Lanes:
         return self.log_profile(r)
+
+    def _radii_at(self, levels: NDArray[np.float64]) -> NDArray[np.float64]:
+        return (self._power * np.maximum(-levels, 0)) ** (1 / self._power)
 
     def _log_moment(self, d: int) -> float:
         return math.lgamma(d / self._power) + (d / self._power - 1) * math.log(self._power)
@@ -39,6 +44,9 @@ class Gaussian(_Tailed):
     def _radius_at(self, level: float) -> float:
         return math.sqrt(-2 * level)
 
+    def _tail(self) -> Callable[..., NDArray[np.float64]]:
+        return lambda r: ndtr(-r)
+
 
 @dataclass(frozen=True)
 class Exponential(_Tailed):
@@ -52,3 +60,6 @@ class Exponential(_Tailed):
 
     def _radius_at(self, level: float) -> float:
         return -level
+
+    def _tail(self) -> Callable[..., NDArray[np.float64]]:
+        return lambda r: np.exp(-r) / 2

@@ -1,0 +1,191 @@
+"""Outliers by density, with conformal p-values."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import OutlierMixin
+
+from .._engine import Floats
+from .._estimator.base import Estimator, fitted
+from .._estimator.checks import check_share
+from .._estimator.samples import Batch, weigh
+from .._estimator.space import Space
+from .._smoothing.domain import Domain
+from .._smoothing.mixture import Mixture
+from .._smoothing.rules import choose, read_bandwidth
+from .._smoothing.smoother import make_smoother
+from ..metrics import Euclidean
+from ..windows import Gaussian
+from .distribution import Estimate
+
+RTOL = 1e-6
+LEVEL = 4 * RTOL  # Log densities this close may be the same one, found twice.
+
+
+@dataclass
+class _Reference:
+    estimate: Estimate
+    logs: Floats
+    ends: Floats
+
+
+class DensityOutlierDetector(OutlierMixin, Estimator[_Reference]):
+    """Flags rows whose density is lower than that of nearly all the training rows.
+
+    A row's p-value is its rank among the training rows' leave-one-out densities, so fresh rows from
+    the same source are flagged at the rate asked for, whatever the bandwidth. A row that occurs once
+    in the training data is scored without itself, so those rows can be judged too.
+
+    Parameters
+    ----------
+    false_alarm_rate : float, default=0.01
+        The share of ordinary rows to flag. It needs at least ``1 / false_alarm_rate - 1`` rows.
+    bandwidth : float, array-like, str or callable, default="auto"
+        As in `KernelDensity`. The rules follow each feature's scale.
+    n_jobs : int, optional
+        The number of threads. By default, all the cores that the process may use.
+
+    Attributes
+    ----------
+    bandwidth_ : float or ndarray
+        The bandwidth in use.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(999, 2)) * [1, 1000]
+    >>> detector = DensityOutlierDetector().fit(X)
+    >>> detector.predict([[0, 1000], [8, 0]]).tolist(), detector.p_values([[8, 0]]).tolist()
+    ([1, -1], [0.001])
+    """
+
+    bandwidth_ = fitted("estimate.choice.value")
+
+    def __init__(
+        self, false_alarm_rate: float = 0.01, *, bandwidth: Any = "auto", n_jobs: int | None = None
+    ) -> None:
+        self.false_alarm_rate = false_alarm_rate
+        self.bandwidth = bandwidth
+        self.n_jobs = n_jobs
+
+    def fit(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Learn what ordinary rows look like.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The reference rows. They are copied.
+        y : None
+            Ignored.
+        sample_weight : array-like of shape (n_samples,), optional
+            Whole numbers are counts. Other weights are rescaled to sum to their effective size.
+
+        Returns
+        -------
+        self
+        """
+        return self._fit(X, None, sample_weight)
+
+    def _rate(self) -> float:
+        return check_share("false_alarm_rate", self.false_alarm_rate)
+
+    def _check_rows(self, rows: NDArray[Any]) -> None:
+        self._rate()
+        read_bandwidth(self.bandwidth, rows.shape[1])
+
+    def _build(self, batch: Batch) -> _Reference:
+        samples, workers, space = weigh(batch).merged(), self._workers(), Space(Euclidean())
+        choice = choose(self.bandwidth, Gaussian(), space, samples, workers)
+        smoother = make_smoother(choice.value, Gaussian(), space, samples.X)
+        estimate = Estimate(
+            Mixture(samples, smoother, Domain.free(self.n_features_in_), workers), choice, RTOL
+        )
+        return _Reference(estimate, *estimate.left_out(workers))
+
+    def _check_fit(self) -> None:
+        if self.offset_ == -np.inf:
+            message = (
+                f"No row can be flagged: with {self._model.ends[-1]:.0f} rows the least p-value is above "
+                f"false_alarm_rate={self.false_alarm_rate}. Add rows or raise the rate."
+            )
+            warnings.warn(message, UserWarning, stacklevel=4)
+
+    @property
+    def offset_(self) -> float:
+        """The log density below which a row is an outlier."""
+        model = self._model
+        allowed = self._rate() * (model.ends[-1] + 1) * (1 + 1e-12) - 1
+        if allowed < 0:
+            return -np.inf
+        return float(
+            model.logs[min(np.searchsorted(model.ends, allowed, "right"), len(model.logs) - 1)] - LEVEL
+        )
+
+    def score_samples(self, X: ArrayLike) -> Floats:
+        """Return each row's log density: the lower, the more unusual.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_queries, n_features)
+            The queries.
+
+        Returns
+        -------
+        ndarray of shape (n_queries,)
+        """
+        queries, mixture, workers = self._queries(X), self._model.estimate.mixture, self._workers()
+        gaps, rows = mixture.rungs[0].index.nearest(
+            mixture.smoother.space.place(queries, workers), 1, workers
+        )
+        own, logs = (gaps[:, 0] == 0) & (mixture.samples.mass_left(rows[:, 0]) <= 0), np.empty(len(queries))
+        if own.any():
+            logs[own] = mixture.log_left_out(rows[own, 0], np.zeros(own.sum()), RTOL, workers)
+        if not own.all():
+            logs[~own] = mixture.log_density(queries[~own], RTOL, workers)
+        return logs
+
+    def p_values(self, X: ArrayLike) -> Floats:
+        """Return the chance that an ordinary row is at least as unusual as each of these.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_queries, n_features)
+            The queries.
+
+        Returns
+        -------
+        ndarray of shape (n_queries,)
+        """
+        logs, model = self.score_samples(X), self._model
+        below = np.r_[0, model.ends][np.searchsorted(model.logs - LEVEL, logs, "right")]
+        return (below + 1) / (model.ends[-1] + 1)
+
+    def decision_function(self, X: ArrayLike) -> Floats:
+        """Return `score_samples` less `offset_`, which is negative for outliers.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_queries, n_features)
+            The queries.
+
+        Returns
+        -------
+        ndarray of shape (n_queries,)
+        """
+        return np.maximum(self.score_samples(X), -np.finfo(float).max) - self.offset_
+
+    def predict(self, X: ArrayLike) -> NDArray[np.int64]:
+        """Return -1 for the rows whose p-value is at most `false_alarm_rate`, and 1 for the others.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_queries, n_features)
+            The queries.
+
+        Returns
+        -------
+        ndarray of shape (n_queries,)
+        """
+        return np.where(self.score_samples(X) < self.offset_, -1, 1)

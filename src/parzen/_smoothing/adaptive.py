@@ -1,0 +1,31 @@
+"""A width for each sample: wider where the density is low."""
+
+from typing import Any
+
+import numpy as np
+
+from .._engine import Floats, Workers
+from .._estimator.checks import check_array_argument
+from .mixture import Mixture
+
+PILOT_ERROR = 1e-5
+STEPS = 4  # To an octave. Samples of one width can share a lattice.
+SENSITIVITY = 0.6
+
+
+def abramson_factors(pilot: Mixture, workers: Workers) -> Floats:
+    """Return (pilot density / its geometric mean) ** (-0.6 / (d + 1)), rounded to steps."""
+    logs = pilot.log_density(pilot.samples.X, PILOT_ERROR, workers)
+    logs -= np.average(logs, weights=pilot.samples.masses)
+    octaves = -SENSITIVITY / (pilot.d + 1) * logs / np.log(2)
+    steps = STEPS * max(pilot.d // 4, 1)  # A small step in width is a large one in volume.
+    return np.exp2(np.round(octaves * steps) / steps)
+
+
+def read_adaptive(adaptive: Any, n: int) -> bool | Floats:
+    if isinstance(adaptive, bool | np.bool_):
+        return bool(adaptive)
+    factors = check_array_argument("adaptive", adaptive, (n,), "True, False or one width for each row of X")
+    if factors.min() <= 0:
+        raise ValueError(f"adaptive must be above 0 for every row; row {factors.argmin()} is not.")
+    return factors

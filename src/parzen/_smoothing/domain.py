@@ -1,0 +1,149 @@
+"""Bounded and periodic features.
+
+A window's mass beyond a bound is reflected back, and that beyond a period wraps round. So the density
+at a point is the sum of the unbounded density over the point's *images*.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._engine import Floats
+from .._estimator.checks import check_positive, is_number
+
+
+@dataclass(frozen=True)
+class Axis:
+    """The range of one feature."""
+
+    low: float = -math.inf
+    high: float = math.inf
+    periodic: bool = False
+
+    @property
+    def length(self) -> float:
+        return self.high - self.low
+
+    @property
+    def is_free(self) -> bool:
+        return self.low == -math.inf and self.high == math.inf
+
+    def image(self, x: Floats, copy: int) -> Floats:
+        """Return where `x` lies in the copy of the range that is so many to the right of it."""
+        if self.periodic or copy % 2 == 0:
+            return x + copy * self.length if copy else x
+        edge, beyond = (self.high, copy - 1) if copy > 0 else (self.low, copy + 1)
+        return edge + (edge - x) + (beyond * self.length if beyond else 0.0)
+
+    def copies(self, reach: float) -> Iterator[int]:
+        """Yield the copies of the range that come within `reach` of it, nearest first."""
+        for step in range(1, 2 + (int(reach / self.length) if self.length < math.inf else 0)):
+            yield from [-step] * (self.low > -math.inf) + [step] * (self.high < math.inf)
+
+    def fold(self, x: Floats) -> Floats:
+        """Return the points of the range whose images are `x`."""
+        if self.length == math.inf:
+            folded = np.where(x < self.low, self.image(x, -1), self.image(x, 1))
+        elif self.periodic:
+            folded = self.low + (x - self.low) % self.length
+        else:
+            folded = self.high - np.abs((x - self.low) % (2 * self.length) - self.length)
+        return np.where((x >= self.low) & (x <= self.high), x, np.clip(folded, self.low, self.high))
+
+    def unwrap(self, x: Floats) -> Floats:
+        """Cut a periodic feature open at its widest gap, so that statistics of a line apply."""
+        if not self.periodic:
+            return x
+        ordered = np.sort(x)
+        cut = ordered[np.diff(ordered, append=ordered[0] + self.length).argmax()]
+        return x if cut == ordered[-1] else np.where(x <= cut, x + self.length, x)
+
+
+@dataclass(frozen=True)
+class Domain:
+    axes: tuple[Axis, ...]
+
+    @classmethod
+    def free(cls, d: int) -> "Domain":
+        return cls((Axis(),) * d)
+
+    @property
+    def limited(self) -> list[int]:
+        return [feature for feature, axis in enumerate(self.axes) if not axis.is_free]
+
+    def _apply(self, method: Any, X: NDArray[Any], features: list[int]) -> NDArray[Any]:
+        X = X.astype(float) if features else X
+        for feature in features:
+            X[:, feature] = method(self.axes[feature], X[:, feature])
+        return X
+
+    def fold(self, X: NDArray[Any]) -> NDArray[Any]:
+        return self._apply(Axis.fold, X, self.limited)
+
+    def unwrap(self, X: NDArray[Any]) -> NDArray[Any]:
+        return self._apply(Axis.unwrap, X, [j for j in self.limited if self.axes[j].periodic])
+
+    def outside(self, X: NDArray[Any]) -> NDArray[np.bool_]:
+        """Mark the values beyond a bound."""
+        ends = np.array([(-math.inf, math.inf) if a.periodic else (a.low, a.high) for a in self.axes])
+        low, high = ends.T
+        if X.dtype == np.float32:  # A value on a bound may have been rounded across it.
+            with np.errstate(over="ignore"):
+                low, high = np.minimum(low, low.astype(X.dtype)), np.maximum(high, high.astype(X.dtype))
+        return (low > X) | (high < X)
+
+
+def read_domain(bounds: Any, period: Any, X: NDArray[Any]) -> Domain:
+    """Return the domain that the arguments name, and refuse rows outside it."""
+    d = X.shape[1]
+    if bounds is None and period is None:
+        return Domain.free(d)
+    is_pair = _length(bounds) == 2 and all(map(is_number, [end for end in bounds if end is not None]))
+    pairs = _for_each_feature("bounds", bounds, is_pair, d, "a (low, high) pair")
+    periods = _for_each_feature("period", period, is_number(period), d, "a number")
+    axes = []
+    for feature, (pair, length) in enumerate(zip(pairs, periods, strict=True)):
+        axis = _read_pair(pair)
+        if length is not None:
+            if not axis.is_free:
+                raise ValueError(f"Column {feature} has both bounds and a period. Give it only one of them.")
+            length = check_positive("period", length)
+            low = -length / 2 if X[:, feature].min() < 0 else 0.0
+            axis = Axis(low, low + length, periodic=True)
+        axes.append(axis)
+    domain = Domain(tuple(axes))
+    for row, column in np.argwhere(domain.outside(X))[:1]:
+        raise ValueError(
+            f"X has {X[row, column]} in row {row}, column {column}, outside its bounds "
+            f"({axes[column].low}, {axes[column].high}). Widen the bounds or drop the row."
+        )
+    return domain
+
+
+def _length(value: Any) -> int:
+    return len(value) if isinstance(value, list | tuple) or np.ndim(value) > 0 else -1
+
+
+def _for_each_feature(name: str, value: Any, is_single: bool, d: int, meaning: str) -> list[Any]:
+    if value is None or is_single:
+        return [value] * d
+    if _length(value) != d:
+        raise ValueError(
+            f"{name} must be {meaning}, or a list with that or None for each of the {d} features; "
+            f"got {value!r}."
+        )
+    return list(value)
+
+
+def _read_pair(pair: Any) -> Axis:
+    if pair is None:
+        return Axis()
+    if _length(pair) == 2:
+        low, high = -math.inf if pair[0] is None else pair[0], math.inf if pair[1] is None else pair[1]
+        if is_number(low) and is_number(high) and low < high:
+            return Axis(float(low), float(high))
+    raise ValueError(f"bounds must be (low, high) with low < high, and None for an open end; got {pair!r}.")

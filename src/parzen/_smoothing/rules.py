@@ -1,0 +1,144 @@
+"""From the `bandwidth` argument to numbers. Rules find a Gaussian's width, and convert it for the window."""
+
+import warnings
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from .._engine import Floats, Workers
+from .._estimator.checks import check_array_argument, check_choice, check_positive, is_number
+from .._estimator.moments import covariance
+from .._estimator.samples import Samples
+from .._estimator.space import Space, whitening
+from ..windows import Window
+from .crossval import cross_validate
+from .domain import Axis, Domain
+from .plugin import plug_in
+from .shapes import ShapeSearch
+from .smoother import Bandwidth, equivalent_width
+from .survey import Survey
+from .ties import Column, column_of
+
+RULES = ("auto", "scott", "silverman", "nrd0", "sj", "isj", "lscv", "loo", "diagonal", "full")
+FEWEST_TO_VALIDATE = 10  # Distinct rows.
+SQUARABLE = 1e-120, 1e120
+
+
+@dataclass(frozen=True)
+class Choice:
+    value: Bandwidth
+    rule: str | None = None
+    curve: Floats | None = None
+
+
+def read_bandwidth(bandwidth: Any, d: int) -> Any:
+    """Return a rule's name, a callable, or checked numbers."""
+    if isinstance(bandwidth, str):
+        return check_choice("bandwidth", bandwidth, RULES, ", numbers, or a callable of (n, d)")
+    if callable(bandwidth):
+        return bandwidth
+    if np.ndim(bandwidth) == 0:
+        return check_positive(
+            "bandwidth", bandwidth if is_number(bandwidth) else np.asarray(bandwidth).item()
+        )
+    shape = (d,) if np.ndim(bandwidth) == 1 else (d, d)
+    values = check_array_argument(
+        "bandwidth", bandwidth, shape, "a width for each feature or a covariance matrix"
+    )
+    if (values if values.ndim == 1 else np.diag(values)).min() <= 0:
+        raise ValueError(f"bandwidth must be above 0 for every feature; got {bandwidth!r}.")
+    return values
+
+
+def choose(
+    bandwidth: Any,
+    window: Window,
+    space: Space,
+    samples: Samples,
+    workers: Workers,
+    domain: Domain | None = None,
+) -> Choice:
+    d = samples.X.shape[1]
+    value = read_bandwidth(bandwidth, d)
+    if callable(value):
+        value = read_bandwidth(value(int(samples.size) if samples.shares is None else samples.size, d), d)
+    if not isinstance(value, str):
+        return Choice(value)
+    norm, domain = space.norm(f"bandwidth={value!r}"), domain or Domain.free(d)
+    if value == "full" and domain.limited and d > 1:
+        raise ValueError("bandwidth='full' does not combine with bounds or period. Use 'diagonal'.")
+    # Units only rescale the features, and every rule follows such a change.
+    placed = replace(samples, X=space.place(samples.X, workers), labels=None)
+    choice = _apply(value, placed, domain if space.matrix is None else Domain.free(d), norm.p == 2, workers)
+    factors = equivalent_width(window, norm, d) / (np.ones(d) if space.units is None else space.units)
+    widths = choice.value * (np.outer(factors, factors) if np.ndim(choice.value) == 2 else factors)
+    return replace(choice, value=float(widths[0]) if d == 1 else widths)
+
+
+def _apply(rule: str, samples: Samples, domain: Domain, round_norm: bool, workers: Workers) -> Choice:
+    found = [column_of(x, samples.masses, samples.shares is None) for x in domain.unwrap(samples.X).T]
+    columns, varying = [c for c in found if c], np.array([c is not None for c in found])
+    if not columns:
+        raise ValueError(
+            f"bandwidth={rule!r} needs rows that differ, but X is constant (n_samples = {len(samples.X)}). "
+            "Give the bandwidth as a number."
+        )
+    if varying.all():
+        return _of_columns(rule, samples, columns, domain, round_norm, workers)
+    if rule == "full":
+        whitening("The covariance of X", covariance(samples) * np.outer(varying, varying), len(found))
+    constant = np.flatnonzero(~varying).tolist()
+    message = f"Columns {constant} are constant; they take the other columns' typical bandwidth."
+    warnings.warn(message, UserWarning, stacklevel=2)
+    axes = tuple(axis for axis, kept in zip(domain.axes, varying, strict=True) if kept)
+    choice = _of_columns(
+        rule, replace(samples, X=samples.X[:, varying]), columns, Domain(axes), False, workers
+    )
+    widths = np.full(len(found), np.exp(np.log(choice.value).mean()))
+    widths[varying] = choice.value
+    if rule in ("scott", "silverman"):  # Their formulas count every feature.
+        widths *= _reference(rule, samples.size, len(found)) / _reference(rule, samples.size, len(columns))
+    return replace(choice, value=widths)
+
+
+def _of_columns(
+    rule: str, samples: Samples, columns: list[Column], domain: Domain, matrices: bool, workers: Workers
+) -> Choice:
+    n, d, units = samples.size, len(columns), np.abs([column.unit for column in columns])
+    if rule in ("scott", "silverman"):
+        return Choice(np.array([c.deviation() for c in columns]) * units * _reference(rule, n, d), rule)
+    if rule == "nrd0":
+        return Choice(np.array([0.9 * c.scale(1.34) for c in columns]) * units * n ** (-1 / (d + 4)), rule)
+    if rule in ("sj", "isj") or (rule == "auto" and d == 1):
+        axes = [_around(axis, column) for axis, column in zip(domain.axes, columns, strict=True)]
+        names, widths = zip(*map(plug_in, [rule] * d, columns, axes), strict=True)
+        return Choice(np.array(widths) * n ** (1 / 5 - 1 / (d + 4)), names[0])
+
+    survey = Survey(samples, columns, domain, workers)
+    guess = survey.scales * _reference("silverman", len(survey.rows), d)
+    if rule == "auto" and len(survey.rows) < FEWEST_TO_VALIDATE:
+        return Choice(np.maximum(guess, survey.least), "silverman")
+    if d > 1 and rule not in ("loo", "lscv"):
+        squarable = SQUARABLE[0] < survey.scales.min() and survey.scales.max() < SQUARABLE[1]
+        if rule == "full" and not squarable:
+            raise ValueError("bandwidth='full' cannot hold the squares of X's units. Rescale the columns.")
+        search = ShapeSearch(survey)
+        shape = search.best(rule, matrices and squarable and not domain.limited)
+        rule, guess = shape.rule, search.bandwidth(shape)
+        value, curve = cross_validate(survey, guess, "shape")
+    else:
+        value, curve = cross_validate(survey, guess, "lscv" if rule == "lscv" else "loo")
+    return Choice(value, rule, curve)
+
+
+def _reference(rule: str, n: float, d: int) -> float:
+    return (n if rule == "scott" else n * (d + 2) / 4) ** (-1 / (d + 4))
+
+
+def _around(axis: Axis, column: Column) -> Axis:
+    """Move a period so that it holds the column, which has been cut open."""
+    if not axis.periodic:
+        return axis
+    middle = column.centre + column.unit * (column.values[0] + column.values[-1]) / 2
+    return Axis(middle - axis.length / 2, middle + axis.length / 2, periodic=True)

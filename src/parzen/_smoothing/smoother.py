@@ -1,0 +1,102 @@
+"""A window of a certain size in a certain space."""
+
+import copy
+import math
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import metrics, windows
+from .._engine import Floats
+from .._estimator.checks import check_choice
+from .._estimator.space import Space, whitening
+
+WINDOWS = {name.lower(): getattr(windows, name)() for name in windows.__all__ if name != "Window"}
+Bandwidth = float | Floats
+
+
+@dataclass(frozen=True)
+class Smoother:
+    """The window ``profile(distance / width)``, with distances taken in `space`."""
+
+    window: windows.Window
+    space: Space
+    width: float
+    bandwidth: Bandwidth  # As the user sees it.
+
+    @property
+    def norm(self) -> metrics._Norm:
+        return self.space.norm("a density")
+
+    def log_mass(self, d: int) -> float:
+        unit_mass = _log_unit_mass(self.window, self.norm, d)
+        return unit_mass + d * math.log(self.width) + self.space.log_cell_volume()
+
+    def sample(self, random: np.random.RandomState, n: int, d: int) -> Floats:
+        directions = self.norm._sample_directions(random, n, d)
+        radii = self.width * self.window._sample_radii(random, n, d)
+        return self.space.to_data_units(directions * radii[:, None])
+
+
+def read_window(kernel: Any) -> windows.Window:
+    if not isinstance(kernel, windows.Window):
+        return WINDOWS[
+            check_choice("kernel", kernel, WINDOWS, ", or an instance of a parzen.windows.Window subclass")
+        ]
+    kernel._check()
+    return copy.copy(kernel)
+
+
+def space_for(window: windows.Window, space: Space) -> Space:
+    if isinstance(window, windows.Hypercube):
+        space.norm("the hypercube window")
+        return replace(space, metric=metrics.Chebyshev())
+    return space
+
+
+def make_smoother(value: Bandwidth, window: windows.Window, space: Space, X: NDArray[Any]) -> Smoother:
+    if isinstance(value, float):
+        return Smoother(window, space, value, value)
+    space.norm("a bandwidth for each feature")
+    if value.ndim == 2 and np.any(value != np.diag(np.diag(value))):
+        return Smoother(window, space.multiplied(whitening("bandwidth", value, len(value)), X), 1.0, value)
+    widths = value if value.ndim == 1 else np.sqrt(np.diag(value))
+    if np.all(widths == widths[0]):
+        return Smoother(window, space, float(widths[0]), value)
+    return Smoother(window, space.divided(widths), 1.0, value)
+
+
+def equivalent_width(window: windows.Window, norm: metrics._Norm, d: int) -> float:
+    """Return the width at which a window balances bias and variance as the Gaussian does at width 1."""
+    if isinstance(window, windows.Gaussian) and (norm.p == 2 or d == 1):
+        return 1.0
+    log_variance = window._log_moment(d + 2) - window._log_moment(d) + norm._log_direction_variance(d)
+    log_roughness = _log_squared_moment(window, d) - window._log_moment(d) - _log_unit_mass(window, norm, d)
+    return math.exp((log_roughness - 2 * log_variance + d / 2 * math.log(4 * math.pi)) / (d + 4))
+
+
+def _log_unit_mass(window: windows.Window, norm: metrics._Norm, d: int) -> float:
+    return math.log(d) + norm._log_ball_volume(d) + window._log_moment(d)
+
+
+class _Squared(windows.Window):
+    def __init__(self, window: windows.Window) -> None:
+        self.window, self.reach = window, window.reach
+
+    def _level(self, r: float) -> float:
+        return 2 * self.window._level(r)
+
+
+def _log_squared_moment(window: windows.Window, d: int) -> float:
+    name = type(window).__name__.lower()
+    return (
+        _built_in_squared_moment(name, d) if WINDOWS.get(name) == window else _Squared(window)._log_moment(d)
+    )
+
+
+@cache
+def _built_in_squared_moment(name: str, d: int) -> float:
+    return _Squared(WINDOWS[name])._log_moment(d)

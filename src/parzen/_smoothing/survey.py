@@ -1,0 +1,63 @@
+"""The samples as cross-validation sees them: distinct rows, robust scales, and the rows worth scoring."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from .._engine import Floats, Index, Integers, LeftOut, Workers
+from .._estimator.samples import Samples
+from ..metrics import Euclidean
+from .domain import Domain
+from .ties import ATOM, Column
+
+
+class Survey:
+    """Rows are in order of their distance from the centre, so that every k-th one is a fair subsample.
+
+    Attributes
+    ----------
+    rows : ndarray
+        The distinct rows, centred and divided by `scales`, with periodic features cut open.
+    least : ndarray
+        The least width of each feature, which ties impose.
+    kept : ndarray
+        The mass that stays when a row is left out: its copies, as far as rounding explains them.
+    """
+
+    def __init__(self, samples: Samples, columns: list[Column], domain: Domain, workers: Workers) -> None:
+        self.domain, self.workers, self.d = domain, workers, len(columns)
+        self.scales = np.array([column.scale() * abs(column.unit) for column in columns])
+        self.least = np.array([self._least_width(column) * abs(column.unit) for column in columns])
+        samples = replace(samples, labels=None).merged()
+        with np.errstate(over="ignore"):
+            rows = (domain.unwrap(samples.X) - [column.centre for column in columns]) / self.scales
+        rows = np.clip(rows, -1e100, 1e100)
+        order = np.argsort(np.abs(rows).sum(axis=1).round(9), kind="stable")
+        masses, left = samples.mass_of(order), samples.mass_left(order)
+        self.rows, rounding = rows[order], min(column.regularity() for column in columns)
+        capped = masses
+        if self.d == 1 and samples.shares is None:
+            capped = masses * columns[0].atom_shares(self.rows[:, 0] * self.scales[0] / columns[0].unit)
+        elif samples.shares is None and not rounding:
+            capped = np.minimum(masses, ATOM * np.quantile(masses, 0.9))
+        self.samples, self.kept = Samples(samples.X[order], capped), rounding * left * capped / masses
+
+    def _least_width(self, column: Column) -> float:
+        # Among several features, an atom in one of them would draw that one's width to 0.
+        rest = column.without_atoms()
+        atoms = max(1 - rest.size / column.size, 0) if self.d > 1 else 0.0
+        return max(column.least_width(), math.sqrt(atoms) * rest.scale() * column.size**-0.2)
+
+    def spread(self, count: int) -> Integers:
+        """Return up to `count` rows, evenly from the centre outwards."""
+        n = len(self.rows)
+        return np.arange(n) if n <= count else ((np.arange(count) + 0.5) * (n / count)).astype(np.int64)
+
+    def without_outliers(self, rows: Integers, among: Integers | None = None) -> tuple[Integers, Floats]:
+        """Drop the rows so isolated that they alone would set a width; return the others and their gaps."""
+        points = self.rows if among is None else self.rows[among]
+        gaps = Index(points, Euclidean(), self.workers).nearest(LeftOut(rows), 1, self.workers)[0][:, 0]
+        common, rare = np.quantile(gaps, [0.8, 0.98], method="lower")
+        near = gaps <= max(min(6 * rare, 100 * common), 1.0)
+        return rows[near], gaps[near]
