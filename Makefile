@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN = .venv/bin
 
-.PHONY: demo test lint install-check
+.PHONY: demo test lint install-check bench
 
 demo: .venv/.runtime
 	$(BIN)/parzen evaluate example:digits
@@ -17,6 +17,16 @@ lint: .venv/.dev
 
 install-check: .venv/.dev
 	bash .ci/install-check $(BIN)/python
+
+# A missed target does not stop the other benchmarks.
+bench: .venv-bench/.ready
+	-.venv-bench/bin/python benchmarks/speed.py --chart .venv-bench/speed.png
+	for name in peak scaling startup bandwidths; do .venv-bench/bin/python benchmarks/$$name.py; done
+
+.venv-bench/.ready: pyproject.toml benchmarks/requirements.txt
+	$(PYTHON) -m venv .venv-bench
+	.venv-bench/bin/pip install -q -e . -r benchmarks/requirements.txt
+	touch $@
 
 .venv/.runtime: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -158,7 +158,7 @@ def test_attraction_has_the_naive_score_and_its_gradient(labelled):
         share = (terms * (labels[rows, None] == labels)).sum(axis=1) / terms.sum(axis=1)
         return importance @ np.log(share + 0.02 if labelled else terms.sum(axis=1))
 
-    value, gradient = attraction(X, masses, labels if labelled else None, rows, importance, Workers(None))
-    assert value == pytest.approx(score(X))
+    scores, gradient = attraction(X, masses, labels if labelled else None, rows, importance, Workers(None))
+    assert importance @ scores == pytest.approx(score(X))
     slope = (score(X + 1e-6 * direction) - score(X - 1e-6 * direction)) / 2e-6
     assert np.sum(gradient * direction) == pytest.approx(slope, rel=1e-5)

@@ -11,6 +11,7 @@ from typing import Any
 
 import numba
 from llvmlite import binding
+from numba.core.compiler_lock import global_compiler_lock
 
 from .options import OPTIONS, Function
 from .structs import describe, numba_type
@@ -27,7 +28,10 @@ def kernel(function: Function) -> Function:
     def call(*arguments: Any) -> Any:
         key = tuple([describe(argument) for argument in arguments])
         if key not in entry_points:
-            entry_points[key] = _compile(function, tuple(map(numba_type, key)))
+            # Threads that raced here would make two types for one class, and miss the cache.
+            with global_compiler_lock:
+                if key not in entry_points:
+                    entry_points[key] = _compile(function, tuple(map(numba_type, key)))
         return entry_points[key](*arguments)
 
     return call  # type: ignore[return-value]

@@ -13,7 +13,7 @@ from .._estimator.base import fitted
 from .._estimator.checks import check_array_argument, check_hints, check_rtol, is_number
 from .._estimator.samples import Batch, weigh, weighted_rows
 from .._estimator.space import Space, read_metric, read_space
-from .._smoothing.adaptive import abramson_factors, read_adaptive
+from .._smoothing.adaptive import WIDENING, abramson_factors, read_adaptive
 from .._smoothing.domain import read_domain
 from .._smoothing.mixture import Mixture
 from .._smoothing.rules import choose, read_bandwidth
@@ -129,13 +129,14 @@ class KernelDensity(Distribution):
             replace(samples, X=domain.fold(samples.X)),
             read_adaptive(self.adaptive, len(batch)),
         )
-        factors, bandwidth = None, self.bandwidth
-        if not isinstance(adaptive, bool):
-            factors = adaptive[weighted_rows(batch)]
-            bandwidth = 1.0 if isinstance(bandwidth, str) and bandwidth == "auto" else bandwidth
+        is_auto = isinstance(self.bandwidth, str) and self.bandwidth == "auto"
+        factors = None if isinstance(adaptive, bool) else adaptive[weighted_rows(batch)]
+        bandwidth = 1.0 if is_auto and factors is not None else self.bandwidth
         unwrapped = replace(samples, X=domain.unwrap(samples.X))
         space = space_for(window, read_space(self.metric, 2, self.metric_params, unwrapped))
         choice = choose(bandwidth, window, space, samples, workers, domain)
+        if adaptive is True and is_auto and self.n_features_in_ == 1:
+            choice = replace(choice, value=choice.value * WIDENING)
         smoother = make_smoother(choice.value, window, space, samples.X)
         if adaptive is True:
             factors = abramson_factors(Mixture(samples, smoother, domain, workers), workers)

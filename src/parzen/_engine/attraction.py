@@ -27,8 +27,8 @@ def attraction(
     rows: Integers,
     importance: Floats,
     workers: Workers,
-) -> tuple[float, Floats]:
-    """Return the sum over `rows` of importance times score, and its gradient by [sample, feature].
+) -> tuple[Floats, Floats]:
+    """Return the scores of `rows`, and the gradient of their sum by importance, by [sample, feature].
 
     A row's score is the log of the others' windows, of width 1; with labels, of its own class's share.
     """
@@ -45,7 +45,7 @@ def attraction(
         _attract(*shared, rows[span], importance[span], scores[span], gradients[span.start // share])
 
     workers.spans(task, len(rows), 3 * size * (d + 4), size=share)
-    return float(np.sum(scores * importance)), gradients.sum(axis=0)[:, :n].T.copy()
+    return scores, gradients.sum(axis=0)[:, :n].T.copy()
 
 
 @kernel

@@ -9,16 +9,18 @@ from .._estimator.checks import check_array_argument
 from .mixture import Mixture
 
 PILOT_ERROR = 1e-5
-STEPS = 4  # To an octave. Samples of one width can share a lattice.
-SENSITIVITY = 0.6
+STEPS = 12  # To an octave. Samples of one width can share a lattice.
+SENSITIVITY = 0.7
+PILOT_WIDENING = 1.3
+WIDENING = 1.15  # Of the automatic width on a line: adapting lowers the bias, so more smoothing pays.
 
 
 def abramson_factors(pilot: Mixture, workers: Workers) -> Floats:
-    """Return (pilot density / its geometric mean) ** (-0.6 / (d + 1)), rounded to steps."""
-    logs = pilot.log_density(pilot.samples.X, PILOT_ERROR, workers)
+    """Return (pilot density / its geometric mean) ** (-0.7 / (d + 1)), rounded to steps."""
+    logs = pilot.rescaled(PILOT_WIDENING).log_density(pilot.samples.X, PILOT_ERROR, workers)
     logs -= np.average(logs, weights=pilot.samples.masses)
     octaves = -SENSITIVITY / (pilot.d + 1) * logs / np.log(2)
-    steps = STEPS * max(pilot.d // 4, 1)  # A small step in width is a large one in volume.
+    steps = STEPS * max(pilot.d // 12, 1)  # A small step in width is a large one in volume.
     return np.exp2(np.round(octaves * steps) / steps)
 
 

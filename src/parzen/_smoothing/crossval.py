@@ -6,17 +6,18 @@ from collections.abc import Callable
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from .._engine import Floats
+from .._engine import Floats, LeftOut
 from .._estimator.space import Space
 from ..metrics import Euclidean
 from ..windows import Gaussian
 from .mixture import Mixture
 from .smoother import make_smoother
-from .survey import Survey
+from .survey import NARROW, Survey, are_ordinary, gaps_from
 
 STEP = math.log(2) / 2
 MOST_STEPS = 60
-SCORE_ERROR = 1e-6
+SCORE_ERROR = 5e-6
+SMALL = 2.0**-10  # A factor at which no domain has too many images.
 SCORED_PAIRS = 4e8
 LEAST_SCORED, MOST_SCORED = 2000, 100_000
 
@@ -24,13 +25,18 @@ LEAST_SCORED, MOST_SCORED = 2000, 100_000
 class Criterion:
     """A loss, as a function of the log of the factor on `shape`: widths, or a covariance matrix."""
 
-    def __init__(self, survey: Survey, shape: Floats) -> None:
+    def __init__(self, survey: Survey, shape: Floats, thorough: bool) -> None:
         self.survey, self.shape, samples = survey, shape, survey.samples
-        count = MOST_SCORED if survey.d <= 2 else max(int(SCORED_PAIRS / len(samples.X)), LEAST_SCORED)
-        self.rows, self.gaps = survey.without_outliers(survey.spread(count))
-        self.weights = samples.mass_of(self.rows) / samples.mass_of(self.rows).sum()
+        count = (
+            MOST_SCORED if survey.d <= 2 else max(int(thorough * SCORED_PAIRS / len(samples.X)), LEAST_SCORED)
+        )
         self.widths = shape if shape.ndim == 1 else np.sqrt(np.diag(shape))
-        self.unit = self._mixture(shape, 1e-3)
+        self.unit, rows = self._mixture(shape, SMALL), survey.spread(count)
+        index, width = self.unit.rungs[0].index, self.unit.smoother.width * NARROW / SMALL
+        gaps = gaps_from(index.log_sums(LeftOut(rows), Gaussian(), width, 0.1, survey.workers)[:, 0])
+        ordinary = are_ordinary(gaps * np.exp(np.log(self.widths / survey.scales).mean()))
+        self.rows, self.gaps = rows[ordinary], gaps[ordinary]  # In widths.
+        self.weights = samples.mass_of(self.rows) / samples.mass_of(self.rows).sum()
 
     def _mixture(self, value: Floats, factor: float) -> Mixture:
         survey = self.survey
@@ -52,7 +58,7 @@ class Criterion:
     def mixture(self, at: float) -> Mixture:
         value = self.bandwidth(at)
         if np.array_equal(value, self.shape * math.exp(at * self.shape.ndim)):
-            return self.unit.rescaled(math.exp(at) / 1e-3)
+            return self.unit.rescaled(math.exp(at) / SMALL)
         return self._mixture(value, 1.0)
 
     def left_out(self, mixture: Mixture, kept: Floats) -> Floats:
@@ -113,9 +119,10 @@ def cross_validate(survey: Survey, shape: Floats, rule: str) -> tuple[Floats, Fl
 
     "loo" and "lscv" scan all the plausible widths. Other rules walk from the guess, by likelihood.
     """
-    criterion, starts, precision = Criterion(survey, shape), STEP * np.array([-0.5, 0, 0.5]), 0.02
-    if rule in ("loo", "lscv"):
-        spacing = np.quantile(criterion.gaps, 0.25) * np.min(survey.scales / criterion.widths)
+    scans, starts, precision = rule in ("loo", "lscv"), STEP * np.array([-0.5, 0, 0.5]), 0.02
+    criterion = Criterion(survey, shape, thorough=scans)
+    if scans:
+        spacing = np.quantile(criterion.gaps, 0.25)
         narrowest = np.clip(
             math.log(max(spacing, 1e-300)) + math.log(len(survey.rows)) / 2 / survey.d - 3, -20, -1
         )

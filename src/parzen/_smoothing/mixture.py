@@ -15,8 +15,10 @@ from .domain import Domain
 from .smoother import Smoother
 
 MOST_IMAGES = 200_000
+MOST_LATTICES = 100
 ROUNDING = 2.0**-53
 TAIL_NATS = 45.0
+LATTICE_NATS = 31.0  # Down to which the lattice is sure of a window.
 
 
 @dataclass
@@ -52,8 +54,10 @@ class Mixture:
         if factors is None:
             self.rungs = [Rung(slice(None), 1.0, smoother.space.index(samples.X, workers, samples.masses))]
         else:
-            # Within a rung, the windows' heights must stay in the range of float64.
-            steps = np.floor(np.log2(factors / factors.max()) * max(4, self.d // 4 * 4) + 0.5)
+            steps = factors
+            if self.d > 3 or len(np.unique(factors)) > MOST_LATTICES:
+                # Within a rung, the windows' heights must stay in the range of float64.
+                steps = np.floor(np.log2(factors) * max(3, self.d / 100))
             groups = [np.flatnonzero(steps == step) for step in np.unique(steps)[::-1]]
             self.rungs = [self._rung(rows, factors[rows], workers) for rows in groups]
 
@@ -136,8 +140,15 @@ class Mixture:
             queries, smoother = places if own is None else LeftOut(own), self.smoother
             return self.rungs[0].index.log_sums(queries, smoother.window, smoother.width, rtol, workers)[:, 0]
         total = _Total(self, own, len(places), rtol, workers)
-        gaps = np.zeros(places.shape)
-        total.add_images(np.arange(len(places)), places.astype(float), gaps, self.domain.limited)
+        pending = np.arange(len(places))
+        # On the lattice, first suppose that every sum is large, and then redo those that are not.
+        hopeful = self.d <= 3 and isinstance(self.smoother.window, Gaussian) and rtol >= 1e-8
+        for least in [max(total.log_weights) - LATTICE_NATS - total.log_share] * hopeful + [-math.inf]:
+            total.least, total.sums[pending] = least, -np.inf
+            if len(pending):
+                some = places[pending].astype(float)
+                total.add_images(pending, some, np.zeros(some.shape), self.domain.limited)
+            pending = pending[total.sums[pending] < least]
         return total.sums
 
 
@@ -153,7 +164,7 @@ class _Total:
         self.log_weights = [
             math.log(rung.index.masses()[0]) - mixture.d * math.log(rung.factor) for rung in mixture.rungs
         ]
-        self.widths = mixture.feature_widths()
+        self.widths, self.least = mixture.feature_widths(), -math.inf
         self.low, self.high = (
             end([getattr(rung.index, name) for rung in mixture.rungs], axis=0)
             for end, name in ((np.min, "low"), (np.max, "high"))
@@ -161,7 +172,7 @@ class _Total:
 
     def horizons(self, which: Integers) -> Floats:
         """Return the radii from which all the weight together is below each query's floor."""
-        levels = self.sums[which] + self.log_share - max(self.log_weights)
+        levels = np.maximum(self.sums[which], self.least) + self.log_share - max(self.log_weights)
         return self.window._radii_at(levels)
 
     def add_images(self, which: Integers, places: Floats, gaps: Floats, features: list[int]) -> None:

@@ -10,10 +10,10 @@ from .._engine import Floats, attraction, transform
 from .._estimator.moments import covariance
 from .._estimator.samples import Samples
 from .._estimator.space import whitening
-from .survey import Survey
+from .survey import NARROW, Survey, are_ordinary, gaps_from
 
 SUBSAMPLE = 3000
-SUBSAMPLE_NUMBERS = 200_000
+SUBSAMPLE_NUMBERS = 100_000
 ROUNDS = 25
 WIDEST_MATRIX = 40  # In features. Beyond, no subsample could pay for a matrix's parameters.
 
@@ -31,7 +31,9 @@ class ShapeSearch:
     def __init__(self, survey: Survey) -> None:
         self.survey, self.d = survey, survey.d
         some = survey.spread(max(min(SUBSAMPLE, SUBSAMPLE_NUMBERS // self.d), 500))
-        some = some[survey.without_outliers(np.arange(len(some)), some)[0]]
+        ones, every = np.ones(len(some)), np.arange(len(some))
+        sums = attraction(survey.rows[some] / NARROW, ones, None, every, ones, survey.workers)[0]
+        some = some[are_ordinary(gaps_from(sums))]
         self.masses = np.array(survey.samples.mass_of(some))
         self.plain = survey.rows[some]
         # Undoes the rounding, which a learned shape would otherwise follow.
@@ -49,7 +51,8 @@ class ShapeSearch:
                 transform(self.rows, np.zeros(self.d), matrix, workers),
                 np.linalg.slogdet(matrix)[1],
             )
-        value, pulls = attraction(points, weights, None, np.arange(len(points)), weights, workers)
+        scores, pulls = attraction(points, weights, None, np.arange(len(points)), weights, workers)
+        value = float(np.sum(scores * weights))
         if matrix.ndim == 1:
             return value + volume, 1 + np.einsum("ij,ij->j", points, pulls)
         return value + volume, np.eye(self.d) + np.einsum("ij,ik->jk", points, pulls)

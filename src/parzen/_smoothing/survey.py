@@ -4,12 +4,14 @@ import math
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
-from .._engine import Floats, Index, Integers, LeftOut, Workers
+from .._engine import Floats, Integers, Workers
 from .._estimator.samples import Samples
-from ..metrics import Euclidean
 from .domain import Domain
 from .ties import ATOM, Column
+
+NARROW = 2.0**-30
 
 
 class Survey:
@@ -54,10 +56,13 @@ class Survey:
         n = len(self.rows)
         return np.arange(n) if n <= count else ((np.arange(count) + 0.5) * (n / count)).astype(np.int64)
 
-    def without_outliers(self, rows: Integers, among: Integers | None = None) -> tuple[Integers, Floats]:
-        """Drop the rows so isolated that they alone would set a width; return the others and their gaps."""
-        points = self.rows if among is None else self.rows[among]
-        gaps = Index(points, Euclidean(), self.workers).nearest(LeftOut(rows), 1, self.workers)[0][:, 0]
-        common, rare = np.quantile(gaps, [0.8, 0.98], method="lower")
-        near = gaps <= max(min(6 * rare, 100 * common), 1.0)
-        return rows[near], gaps[near]
+
+def gaps_from(narrow_log_sums: Floats) -> Floats:
+    """Return nearest neighbours' distances from sums of NARROW windows, which spares compiling a search."""
+    return NARROW * np.sqrt(-2 * np.minimum(narrow_log_sums, 0))
+
+
+def are_ordinary(gaps: Floats) -> NDArray[np.bool_]:
+    """Tell which rows are not so isolated that they alone would set a width. Gaps are in scales."""
+    common, rare = np.quantile(gaps, [0.8, 0.98], method="lower")
+    return gaps <= max(min(6 * rare, 100 * common), 1.0)

@@ -1,0 +1,49 @@
+"""The data and the clock that the benchmarks share."""
+
+import gzip
+import os
+import time
+from pathlib import Path
+
+import numpy as np
+
+CORES = len(os.sched_getaffinity(0))
+FASHION = Path(os.environ.get("FASHION_MNIST", "/usr/share/datasets/fashion-mnist"))
+
+
+def mixture(seed, d, *sizes):
+    rng = np.random.default_rng(seed)
+    centres, spreads = 3 * rng.normal(size=(12, d)), rng.uniform(0.3, 1.2, 12)
+    labels = [rng.integers(12, size=n) for n in sizes]
+    return [centres[z] + spreads[z, None] * rng.normal(size=(len(z), d)) for z in labels]
+
+
+def fashion(name):
+    with gzip.open(FASHION / f"{name}-ubyte.gz") as file:
+        if "labels" in name:
+            return np.frombuffer(file.read(), "u1", offset=8)
+        return np.frombuffer(file.read(), "u1", offset=16).reshape(-1, 784)
+
+
+def fashion_images():
+    """Standardised as in the data set's own benchmark, so the values are not small integers."""
+    X, Q = fashion("train-images-idx3").astype("f4"), fashion("t10k-images-idx3").astype("f4")
+    mean, std = X.mean(0, dtype="f8").astype("f4"), X.std(0, dtype="f8").astype("f4")
+    return (X - mean) / std, (Q - mean) / std
+
+
+def timed(run):
+    """Return the best time of four runs, or of one that takes over 2 s, and the result."""
+    times = []
+    while len(times) < 4 and (not times or times[-1] < 2):
+        time.sleep(0.2)  # lets the previous library's worker threads stop spinning
+        start = time.perf_counter()
+        result = run()
+        times.append(time.perf_counter() - start)
+    return min(times), result
+
+
+def peak_megabytes():
+    """Return this process's greatest resident memory. Unlike getrusage, it does not inherit a parent's."""
+    line = next(line for line in Path("/proc/self/status").read_text().splitlines() if "VmHWM" in line)
+    return int(line.split()[1]) / 1000

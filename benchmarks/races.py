@@ -1,0 +1,193 @@
+"""The work of each race, its peers, and the check of parzen's answers."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from common import CORES, fashion, fashion_images, mixture
+from scipy.spatial.distance import cdist
+from scipy.special import logsumexp, softmax
+from sklearn import model_selection, neighbors
+from threadpoolctl import threadpool_limits
+
+
+@dataclass
+class Race:
+    ours: Callable  # takes the parzen module
+    check: Callable  # takes the result of `ours`; raises AssertionError
+    peers: dict[str, tuple[Callable, float]]  # name: (run, factor that scales its time)
+
+
+def gemm_log_sums(groups, Q, h):
+    """Sum as a careful NumPy user would: blocked matrix products, threads, log-sum-exp."""
+    groups = [(X / h, -0.5 * ((X / h) ** 2).sum(1)) for X in groups]
+
+    def block(start):
+        q, columns = Q[start : start + 128] / h, []
+        for x, half_norms in groups:
+            scores = q @ x.T
+            scores += half_norms
+            top = scores.max(1)
+            scores -= top[:, None]
+            columns.append(np.log(np.exp(scores, out=scores).sum(1)) + top)
+        return np.stack(columns, 1) - 0.5 * (q * q).sum(1)[:, None]
+
+    with threadpool_limits(1), ThreadPoolExecutor(CORES) as pool:
+        return np.concatenate(list(pool.map(block, range(0, len(Q), 128))))
+
+
+def density(d, n, h, grid, seed):
+    X, Q = mixture(seed, d, n, n)
+
+    def check(log_density):
+        rows = np.r_[:20, np.argsort(log_density)[[*range(20), *range(20, 2000, 100)]]]
+        sums = [logsumexp(-((X - q) ** 2).sum(1) / (2 * h * h)) for q in Q[rows]]
+        exact = np.array(sums) - np.log(n) - d / 2 * np.log(2 * np.pi * h * h)
+        np.testing.assert_allclose(log_density[rows], exact, rtol=0, atol=1.1e-6)
+
+    def binned():
+        from KDEpy import FFTKDE
+        from scipy.ndimage import map_coordinates
+
+        points, values = FFTKDE(bw=h).fit(X).evaluate(grid if d == 1 else (grid,) * d)
+        points = points.reshape(len(values), d)
+        where = (Q - points[0]) / (points[-1] - points[0]) * (grid - 1)
+        return map_coordinates(values.reshape((grid,) * d), where.T, order=1)
+
+    def dual_tree():
+        import mlpack
+
+        return mlpack.kde(reference=X.copy(), query=Q[: n // 10].copy(), bandwidth=h, rel_error=1e-6)
+
+    peers = {"KDEpy FFT, no error bound": (binned, 1)} if grid else {"mlpack*": (dual_tree, 10)}
+    if d > 3:
+        peers["NumPy GEMM*"] = (lambda: gemm_log_sums([X], Q[: n // 10], h), 10)
+    return Race(lambda pz: pz.KernelDensity(bandwidth=h).fit(X).score_samples(Q), check, peers)
+
+
+def parzen_classifier(seed, h=4.0):
+    X, Q = (images.astype("f8") for images in fashion_images())
+    y = fashion("train-labels-idx1")
+
+    def check(probabilities):
+        rows = np.random.default_rng(seed).choice(len(Q), 30)
+        terms = -cdist(Q[rows], X, "sqeuclidean") / (2 * h * h)
+        exact = softmax([logsumexp(terms[:, y == c], 1) for c in range(10)], 0).T
+        np.testing.assert_allclose(probabilities[rows], exact, rtol=0, atol=2e-6)
+
+    peers = {"NumPy GEMM": (lambda: gemm_log_sums([X[y == c] for c in range(10)], Q, h), 1)}
+    return Race(lambda pz: pz.ParzenClassifier(bandwidth=h).fit(X, y).predict_proba(Q), check, peers)
+
+
+def search(X, Q, k, p=2):
+    import faiss
+
+    d, X4, Q4 = X.shape[1], X.astype("f4"), Q.astype("f4")
+
+    def check(found):
+        rows = np.arange(0, len(Q), len(Q) // 30)
+        exact = cdist(Q[rows], X, "minkowski", p=p)
+        order = np.argsort(exact, 1, kind="stable")[:, :k]
+        np.testing.assert_array_equal(found[1][rows], order)
+        np.testing.assert_allclose(found[0][rows], np.take_along_axis(exact, order, 1), rtol=1e-6)
+
+    def with_faiss(make_index, queries=Q4):
+        index = make_index()
+        if not index.is_trained:
+            index.train(X4[:4000])
+        index.add(X4)
+        return index.search(queries, k)
+
+    def with_intel():
+        from sklearnex.neighbors import NearestNeighbors
+
+        model = NearestNeighbors(n_neighbors=k, algorithm="kd_tree" if d < 8 else "brute")
+        return model.fit(X4).kneighbors(Q4)
+
+    def with_nanoflann():
+        import pynanoflann
+
+        tree = pynanoflann.KDTree(n_neighbors=k)
+        tree.fit(X)
+        return tree.kneighbors(Q, n_jobs=CORES)
+
+    def with_pykdtree():
+        from pykdtree.kdtree import KDTree
+
+        return KDTree(X).query(Q, k)
+
+    def with_scipy():
+        from scipy.spatial import KDTree
+
+        return KDTree(X, balanced_tree=False).query(Q, k, workers=CORES)
+
+    def with_sklearn():
+        return neighbors.NearestNeighbors(n_neighbors=k, n_jobs=CORES).fit(X).kneighbors(Q[: len(Q) // 5])
+
+    if p == 1:
+        l1 = partial(faiss.IndexFlat, d, faiss.METRIC_L1)
+        peers = {"faiss*": (lambda: with_faiss(l1, Q4[: len(Q) // 20]), 20)}
+    elif d < 8:
+        peers = {"SciPy": (with_scipy, 1), "pykdtree": (with_pykdtree, 1), "nanoflann": (with_nanoflann, 1)}
+    else:
+        peers = {
+            "faiss": (lambda: with_faiss(partial(faiss.IndexFlatL2, d)), 1),
+            "scikit-learn*": (with_sklearn, 5),
+        }
+    if p == 2:
+        peers["Intel scikit-learn"] = (with_intel, 1)
+    if p == 2 and d > 500:
+        panorama = partial(faiss.index_factory, d, f"PCA{d},FlatL2Panorama8")
+        peers["faiss Panorama"] = (lambda: with_faiss(panorama), 1)
+    return Race(lambda pz: pz.NearestNeighbors(n_neighbors=k, p=p).fit(X).kneighbors(Q), check, peers)
+
+
+def choose_k(seed):
+    X, Q = np.random.default_rng(seed).normal(size=(2, 20_000, 16))
+    y = X[:, 0] + np.random.default_rng(seed + 1).normal(size=len(X)) > 0
+
+    def check(model):
+        assert np.mean(model.predict(Q) == (Q[:, 0] > 0)) > 0.85, "the chosen k is poor"
+
+    grid = model_selection.GridSearchCV(
+        neighbors.KNeighborsClassifier(), {"n_neighbors": [5, 15, 25, 35, 45]}
+    )
+    peers = {"GridSearchCV over k = 1..50*": (lambda: grid.fit(X, y), 10)}
+    return Race(lambda pz: pz.KNeighborsClassifier(n_neighbors="auto").fit(X, y), check, peers)
+
+
+def one_query(seed):
+    X, Q = mixture(seed, 8, 100_000, 1000)
+    y, models = X[:, 0] > 0, {}
+
+    def one_by_one(module):
+        if module not in models:
+            models[module] = module.KNeighborsClassifier(n_neighbors=5).fit(X, y)
+        return np.concatenate([models[module].predict(q[None]) for q in Q])
+
+    expected = one_by_one(neighbors)
+    peers = {"scikit-learn": (lambda: one_by_one(neighbors), 1)}
+    return Race(one_by_one, lambda found: np.testing.assert_array_equal(found, expected), peers)
+
+
+def unstructured(seed):
+    X = np.random.default_rng(seed).normal(size=(210_000, 128)).astype("f4")
+    return search(X[10_000:], X[:10_000], 10)
+
+
+RACES = {  # name: (set-up, target ratio over the fastest peer)
+    "kde-1d": (partial(density, 1, 1_000_000, 0.05, 16384), 1),
+    "kde-2d": (partial(density, 2, 200_000, 0.1, 2048), 5),
+    "kde-3d": (partial(density, 3, 200_000, 0.2, None), 100),
+    "kde-8d": (partial(density, 8, 50_000, 0.6, None), 15),
+    "parzen-784d": (parzen_classifier, 2),
+    "knn-3d": (lambda seed: search(*mixture(seed, 3, 1_000_000, 1_000_000), 10), 4),
+    "knn-16d": (lambda seed: search(*mixture(seed, 16, 200_000, 10_000), 10), 5),
+    "knn-128d": (unstructured, 2),
+    "knn-784d": (lambda seed: search(*fashion_images(), 5), 5),
+    "knn-784d-l1": (lambda seed: search(*fashion_images(), 5, p=1), 10),
+    "choose-k": (choose_k, 100),
+    "one-query": (one_query, 5),
+}
