@@ -21,7 +21,7 @@ install-check: .venv/.dev
 # A missed target does not stop the other benchmarks.
 bench: .venv-bench/.ready
 	-.venv-bench/bin/python benchmarks/speed.py --chart .venv-bench/speed.png
-	for name in peak scaling startup bandwidths; do .venv-bench/bin/python benchmarks/$$name.py; done
+	for name in peak scaling startup bandwidths bayes real_tables auto_cost; do .venv-bench/bin/python benchmarks/$$name.py; done
 
 .venv-bench/.ready: pyproject.toml benchmarks/requirements.txt
 	$(PYTHON) -m venv .venv-bench

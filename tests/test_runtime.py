@@ -64,6 +64,7 @@ def test_ctrl_c_stops_a_job_of_hours_and_its_threads():
     rows = np.random.default_rng(0).normal(size=(500_000, 10))
     model = parzen.KernelDensity(5, rtol=0, metric="minkowski", metric_params={"p": 3}).fit(rows)
     expected, before = model.score_samples(rows[:1]), set(threading.enumerate())
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts deaf to it.
     threading.Timer(0.5, signal.raise_signal, [signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
         model.score_samples(rows)

@@ -7,6 +7,7 @@ __version__ = "0.1.0"
 
 # Names load on first use, so that the command line can answer before NumPy and Numba are imported.
 _HOMES = {
+    "AutoClassifier": "_auto.classifier",
     "DensityOutlierDetector": "_density.outliers",
     "KNeighborsClassifier": "_classify.knn",
     "KNeighborsDensity": "_density.knn",
@@ -14,9 +15,14 @@ _HOMES = {
     "NearestNeighbors": "_neighbors",
     "PNNClassifier": "_classify.pnn",
     "ParzenClassifier": "_classify.parzen",
+    "audit_labels": "_analysis.audit",
+    "bayes_error": "_analysis.bayes",
+    "condense": "_analysis.prototypes",
+    "edit": "_analysis.prototypes",
     "voronoi": "_analysis.voronoi",
 }
 __all__ = [
+    "AutoClassifier",
     "DensityOutlierDetector",
     "KNeighborsClassifier",
     "KNeighborsDensity",
@@ -24,6 +30,10 @@ __all__ = [
     "NearestNeighbors",
     "PNNClassifier",
     "ParzenClassifier",
+    "audit_labels",
+    "bayes_error",
+    "condense",
+    "edit",
     "metrics",
     "theory",
     "voronoi",
@@ -32,7 +42,11 @@ __all__ = [
 
 if TYPE_CHECKING:
     from . import metrics, theory, windows
+    from ._analysis.audit import audit_labels
+    from ._analysis.bayes import bayes_error
+    from ._analysis.prototypes import condense, edit
     from ._analysis.voronoi import voronoi
+    from ._auto.classifier import AutoClassifier
     from ._classify.knn import KNeighborsClassifier
     from ._classify.parzen import ParzenClassifier
     from ._classify.pnn import PNNClassifier

@@ -4,17 +4,18 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import validate_data
 
-from .._engine import Floats
+from .._engine import Floats, Integers
 from .._estimator.base import AS_FLOATS, Estimator, Model, fitted
-from .._estimator.samples import Batch, Samples
+from .._estimator.checks import check_count
+from .._estimator.samples import Batch, Samples, weighted_rows
 from .classes import Classes, label
+from .decisions import Decider, Explanation
 
 
-class Classifier(ClassifierMixin, Estimator[Model]):
+class Classifier(Decider, Estimator[Model]):
     """A subclass adds `predict_proba`, and its model has `classes`."""
 
     priors: Any
@@ -99,23 +100,30 @@ class Classifier(ClassifierMixin, Estimator[Model]):
     def _label(self, batch: Batch) -> tuple[Samples, Classes]:
         return label(batch, self._declared, self.priors, self.costs)
 
-    def predict_proba(self, X: ArrayLike) -> Floats:
-        """Return each class's probability at each row."""
+    def _shares(self, X: ArrayLike, count: int) -> tuple[Integers, Floats, Floats]:
+        """Return the samples with the greatest shares of each vote, those shares, and their distances."""
         raise NotImplementedError
 
-    def predict(self, X: ArrayLike) -> NDArray[Any]:
-        """Return the most probable class of each row or, with `costs`, the least costly decision.
+    def explain(self, X: ArrayLike, n_rows: int = 5) -> Explanation:
+        """Return the training rows behind each prediction, with their shares of the vote.
 
         Parameters
         ----------
         X : array-like of shape (n_queries, n_features)
             The queries.
+        n_rows : int, default=5
+            How many training rows to return for each.
 
         Returns
         -------
-        ndarray of shape (n_queries,)
+        Explanation
+            Its ``rows``, ``labels``, ``shares`` and ``distances`` have shape (n_queries, n_rows),
+            greatest share first.
         """
-        return self._classes.decide(self.predict_proba(X))
+        samples, shares, distances = self._shares(X, check_count("n_rows", n_rows))
+        batch = self._store.batches[0]
+        rows = np.arange(len(batch))[weighted_rows(batch)][samples]
+        return Explanation(rows, np.asarray(batch.y)[rows], shares, distances)
 
 
 def _check_declared(labels: Any, declared: NDArray[Any]) -> None:

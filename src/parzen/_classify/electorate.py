@@ -13,6 +13,7 @@ from .._estimator.samples import Samples
 from .._estimator.space import Space
 from .ballots import Ballots, elect, score_every_k
 from .classes import Classes
+from .decisions import largest_shares
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,28 @@ class Electorate:
         if not result.any(axis=1).all():
             result[~result.any(axis=1)] = self.classes.priors
         return result
+
+    def shares(
+        self, queries: Floats, k: int, rule: VotingRule, count: int, workers: Workers
+    ) -> tuple[Integers, Floats, Floats]:
+        shape = len(queries), min(count, len(self.labels))
+        rows, (shares, gaps) = np.empty(shape, np.int64), np.empty((2, *shape))
+
+        def settle(batch: Integers, distances: Floats, found: Integers) -> NDArray[np.bool_]:
+            ballots, votes = self._ballots(distances, found, k, rule, None), np.zeros(found.shape)
+            # Each neighbour stands as a class of its own, and the earlier wins a tie.
+            ballots.precedence = np.arange(found.shape[1])
+            ballots.labels, settled = (
+                np.tile(ballots.precedence, (len(batch), 1)),
+                np.empty(len(batch), np.int64),
+            )
+            elect(ballots, k, votes, settled)
+            rows[batch], shares[batch], gaps[batch] = largest_shares(found, votes, distances, count)
+            return settled > 0
+
+        width, pending = max(self._width(k, rule), count), np.arange(len(queries))
+        search_until_settled(self.index, queries, pending, width, len(self.labels), workers, settle)
+        return rows, shares, gaps
 
     def leave_one_out(self, greatest_k: int, rule: VotingRule, workers: Workers) -> Floats:
         """Return the mean error and Brier score of every k, by [k - 1, kind], from one search."""

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._engine import Floats
+from .._engine import Floats, Integers
 from .._estimator.checks import check_choice, check_hints
 from .._estimator.counting import NEARLY, check_enough, read_k
 from .._estimator.samples import Batch, weighted_rows
@@ -143,6 +143,10 @@ class KNeighborsClassifier(Classifier[_Voters], NeighborSearch[_Voters]):
         if not self._is_auto():
             raise AttributeError("loo_errors_ exists only with n_neighbors='auto'.")
         return self._losses()[:, 0].copy()
+
+    def _shares(self, X: ArrayLike, count: int) -> tuple[Integers, Floats, Floats]:
+        queries = self._model.space.place(self._queries(X), self._workers())
+        return self._model.electorate.shares(queries, self._default_k(), self._rule(), count, self._workers())
 
     def predict_proba(self, X: ArrayLike | None) -> Floats:
         """Return each class's share of the vote.

@@ -6,17 +6,19 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import log_softmax
+from scipy.special import log_softmax, logsumexp
 
-from .._engine import Floats, LeftOut, Workers
+from .._engine import Floats, Integers, LeftOut, Workers
 from .._estimator.base import Model, fitted
 from .._estimator.checks import check_rtol
+from .._estimator.counting import search_until_settled
 from .._estimator.moments import means, quantiles
 from .._estimator.samples import Samples
 from .._estimator.space import Space
 from ..windows import Window
 from .base import Classifier
 from .classes import Classes
+from .decisions import largest_shares
 
 SCORED_ROWS = 3000
 SCORE_ERROR = 1e-4  # Of the probabilities that the search for a width scores.
@@ -42,6 +44,26 @@ class ClassSums:
         sums = np.full((len(queries), len(self.classes.names)), -np.inf)
         sums[:, self.present] = self.index.log_sums(queries, self.window, width, rtol, workers, pooled)
         return sums
+
+    def shares(
+        self, queries: Floats, width: float, count: int, rtol: float, workers: Workers
+    ) -> tuple[Integers, Floats, Floats]:
+        index, n = self.index, len(self.index.points)
+        assert index.weights is not None
+        weights, shape = index.weights, (len(queries), min(count, n))
+        totals = logsumexp(self.log_sums(queries, width, rtol, workers, pooled=True), axis=1, keepdims=True)
+        rows, (shares, gaps) = np.empty(shape, np.int64), np.empty((2, *shape))
+
+        def settle(batch: Integers, distances: Floats, found: Integers) -> NDArray[np.bool_]:
+            levels = self.window._levels(distances.ravel() / width).reshape(found.shape)
+            heights = np.exp(np.minimum(levels - np.maximum(totals[batch], -1e300), 600))
+            rows[batch], shares[batch], gaps[batch] = largest_shares(
+                found, heights * weights[found], distances, count
+            )
+            return shares[batch, -1] >= heights[:, -1] * weights.max()  # No farther row can outweigh them.
+
+        search_until_settled(index, queries, np.arange(len(queries)), count, n, workers, settle)
+        return (rows if isinstance(self.rows, slice) else self.rows[rows]), shares, gaps
 
     def log_posteriors(self, log_sums: Floats) -> Floats:
         with np.errstate(divide="ignore"):
@@ -111,6 +133,10 @@ class WindowClassifier(Classifier[Model]):
         queries, rtol = self._inputs(self._queries(X)), check_rtol(self.rtol)
         tolerance = rtol / (1 + rtol) if pooled else rtol / 2
         return self._sums.log_sums(queries, self._width, tolerance, self._workers(), pooled)
+
+    def _shares(self, X: ArrayLike, count: int) -> tuple[Integers, Floats, Floats]:
+        queries = self._inputs(self._queries(X))
+        return self._sums.shares(queries, self._width, count, check_rtol(self.rtol), self._workers())
 
     def predict_proba(self, X: ArrayLike) -> Floats:
         """Return each class's probability, within `rtol` absolutely; the priors where no window reaches.

@@ -3,7 +3,6 @@
 import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
-from numbers import Integral
 from operator import attrgetter
 from typing import Any, Generic, Self, TypeVar
 
@@ -14,7 +13,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import validate_data
 
 from .._engine import Workers, copy_rows
-from .checks import check_finite, check_weights
+from .checks import check_finite, check_weights, read_workers
 from .samples import Batch, concatenate
 
 Model = TypeVar("Model")
@@ -107,8 +106,4 @@ class Estimator(BaseEstimator, Generic[Model]):
         return queries
 
     def _workers(self) -> Workers:
-        if self.n_jobs is None:
-            return Workers(None)
-        if not isinstance(self.n_jobs, Integral) or self.n_jobs == 0:
-            raise ValueError(f"n_jobs must be None or a whole number other than 0; got {self.n_jobs!r}.")
-        return Workers(int(self.n_jobs))
+        return read_workers(self.n_jobs)

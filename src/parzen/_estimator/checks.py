@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn import utils
 
-from .._engine import Floats
+from .._engine import Floats, Workers
 
 LARGEST_VALUE = 1e300  # Gaps between larger numbers could overflow.
 
@@ -94,6 +94,12 @@ def check_priors(priors: Any, count: int) -> Floats:
     if values.min() < 0 or abs(values.sum() - 1) > 1e-6:
         raise ValueError(f"priors must be 0 or more and sum to 1; got {values.tolist()}.")
     return values / values.sum()
+
+
+def read_workers(n_jobs: Any) -> Workers:
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise ValueError(f"n_jobs must be None or a whole number other than 0; got {n_jobs!r}.")
+    return Workers(None if n_jobs is None else int(n_jobs))
 
 
 def check_hints(estimator: Any) -> None:

@@ -1,0 +1,25 @@
+"""The time and memory of the self-tuning tools."""
+
+import time
+
+from common import FASHION, fashion, peak_megabytes
+from known_problems import draw, rotated_xor
+
+from parzen import AutoClassifier, bayes_error
+
+
+def report(X, y):
+    for name, job in ("AutoClassifier.fit", AutoClassifier().fit), ("bayes_error", bayes_error):
+        start = time.perf_counter()
+        job(X, y)
+        print(
+            f"{name}, {X.shape}: {time.perf_counter() - start:.1f} s, peak {peak_megabytes():.0f} MB",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    bayes_error(*draw(rotated_xor, 3500, 0))  # Compiles.
+    report(*draw(rotated_xor, 5000, 1))
+    if FASHION.exists():
+        report(fashion("train-images-idx3") / 255, fashion("train-labels-idx1"))

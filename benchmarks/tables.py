@@ -1,0 +1,26 @@
+"""Real labelled tables: scikit-learn's, and public ones from the folder that PARZEN_DATA names."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn import datasets
+
+FOLDER = Path(os.environ.get("PARZEN_DATA", Path(__file__).parents[2] / "shared" / "data"))
+
+
+def labelled_tables():
+    for name in "iris", "wine", "breast_cancer", "digits":
+        yield name, *getattr(datasets, f"load_{name}")(return_X_y=True)
+    if not FOLDER.exists():
+        return
+    penguins = pd.read_csv(FOLDER / "penguins.csv").dropna()
+    yield "penguins", pd.get_dummies(penguins.iloc[:, 1:]).to_numpy(float), pd.factorize(penguins.species)[0]
+    for name, files, separator, header in [
+        ("red wine", ["winequality-red.csv"], ";", 0),
+        ("optdigits", ["optdigits.tra", "optdigits.tes"], ",", None),
+        ("satellite", ["sat.trn", "sat.tst"], " ", None),
+    ]:
+        table = np.concatenate([pd.read_csv(FOLDER / file, sep=separator, header=header) for file in files])
+        yield name, table[:, :-1].astype(float), np.unique(table[:, -1], return_inverse=True)[1]

@@ -1,0 +1,1 @@
+"""The classifier that tunes itself: a blend of rules, in several views of the data."""

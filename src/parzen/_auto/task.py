@@ -1,0 +1,89 @@
+"""A labelled table, checked and encoded, as the self-tuning tools take it."""
+
+import sys
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.utils import assert_all_finite, check_consistent_length, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+from threadpoolctl import ThreadpoolController
+
+from .._engine import Floats, Integers, Workers
+from .._estimator.checks import check_random_state
+from .encoding import Encoder, as_table, learn_encoder
+from .search import Progress, Search
+
+MOST_CLASSES = 1000
+
+
+@dataclass(frozen=True)
+class Task:
+    X: Floats
+    labels: Integers
+    names: NDArray[Any]
+    groups: Integers | None
+    encoder: Encoder
+
+    def rows(self, rows: Any) -> "Task":
+        groups = None if self.groups is None else self.groups[rows]
+        return Task(self.X[rows], self.labels[rows], self.names, groups, self.encoder)
+
+    def search(self, random: np.random.Generator, workers: Workers, progress: Progress) -> Search:
+        indicators = self.encoder.indicators()
+        return Search(
+            self.X, self.labels, len(self.names), indicators, self.groups, random, workers, progress
+        )
+
+
+def read_task(X: Any, y: Any, groups: Any = None) -> Task:
+    table, y = as_table(X), column_or_1d(y, warn=True)
+    check_consistent_length(table, y, groups)
+    if pd.isna(y).any():
+        raise ValueError(f"y has a missing label (NaN) in row {pd.isna(y).argmax()}. Drop such rows first.")
+    assert_all_finite(y, input_name="y")
+    try:
+        check_classification_targets(y)
+        names, labels = np.unique(y, return_inverse=True)
+    except TypeError as error:
+        raise ValueError("y mixes text and numbers. Convert the labels to one kind.") from error
+    if not 2 <= len(names) <= MOST_CLASSES:
+        raise ValueError(
+            f"y has {len(names)} class{'es' * (len(names) > 1)}; from 2 to {MOST_CLASSES:,} are needed."
+        )
+    if groups is not None:
+        groups = pd.factorize(column_or_1d(groups))[0]
+        if groups.min() < 0:
+            raise ValueError(f"groups is missing in row {groups.argmin()}. Give that row a group of its own.")
+        if groups.max() == 0:
+            raise ValueError("groups has one value, so no row can be held out.")
+    encoder = learn_encoder(table)
+    return Task(encoder(table), labels.astype(np.int64), names, groups, encoder)
+
+
+def generator(random_state: Any) -> np.random.Generator:
+    """None is a fixed seed, so that runs repeat."""
+    return np.random.default_rng(
+        0 if random_state is None else check_random_state(random_state).randint(2**31)
+    )
+
+
+def reporter(verbose: Any) -> Progress:
+    if callable(verbose):
+        return verbose
+    return lambda done, stage: print(f"{done:4.0%} {stage}", file=sys.stderr) if verbose else None
+
+
+def portion(progress: Progress, start: float, end: float) -> Progress:
+    return lambda done, stage: progress(start + done * (end - start), stage)
+
+
+_libraries = cache(ThreadpoolController)
+
+
+def serial_blas() -> Any:
+    """BLAS's threads would spin beside the engine's, and its rounding depends on their number."""
+    return _libraries().limit(limits=1, user_api="blas")
