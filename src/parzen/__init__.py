@@ -19,6 +19,8 @@ _HOMES = {
     "bayes_error": "_analysis.bayes",
     "condense": "_analysis.prototypes",
     "edit": "_analysis.prototypes",
+    "load": "_files.models",
+    "save": "_files.models",
     "voronoi": "_analysis.voronoi",
 }
 __all__ = [
@@ -34,14 +36,17 @@ __all__ = [
     "bayes_error",
     "condense",
     "edit",
+    "load",
     "metrics",
+    "plot",
+    "save",
     "theory",
     "voronoi",
     "windows",
 ]
 
 if TYPE_CHECKING:
-    from . import metrics, theory, windows
+    from . import metrics, plot, theory, windows
     from ._analysis.audit import audit_labels
     from ._analysis.bayes import bayes_error
     from ._analysis.prototypes import condense, edit
@@ -53,6 +58,7 @@ if TYPE_CHECKING:
     from ._density.kernel import KernelDensity
     from ._density.knn import KNeighborsDensity
     from ._density.outliers import DensityOutlierDetector
+    from ._files.models import load, save
     from ._neighbors import NearestNeighbors
 
 

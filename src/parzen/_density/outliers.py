@@ -158,7 +158,10 @@ class DensityOutlierDetector(OutlierMixin, Estimator[_Reference]):
         -------
         ndarray of shape (n_queries,)
         """
-        logs, model = self.score_samples(X), self._model
+        return self._p_values(self.score_samples(X))
+
+    def _p_values(self, logs: Floats) -> Floats:
+        model = self._model
         below = np.r_[0, model.ends][np.searchsorted(model.logs - LEVEL, logs, "right")]
         return (below + 1) / (model.ends[-1] + 1)
 

@@ -18,7 +18,7 @@ from .coding import BallCoder, BoxCoder, Coder
 from .lattice import LEAST_RTOL, POINT_COST
 from .series import term_count
 
-SCREEN_ROWS = 2000
+SCREEN_ROWS, SCREEN_NUMBERS = 2000, 200_000  # A smaller table repays neither the codes nor their compiling.
 SCREEN_FEATURES = {BallCoder: 10, BoxCoder: 24}
 SCREEN_FEATURES_FOR_SUMS = 48  # Many pairs count in a sum, and tiles measure them faster.
 PROBES = 32
@@ -40,7 +40,7 @@ def screening_coder(
     if d < 8 or not (squares or isinstance(metric, Manhattan)):
         return None
     coder = BallCoder if squares else BoxCoder
-    pays = n >= SCREEN_ROWS and d >= (SCREEN_FEATURES_FOR_SUMS if for_sums else SCREEN_FEATURES[coder])
+    pays = n >= max(SCREEN_ROWS, SCREEN_NUMBERS / d) and d >= (SCREEN_FEATURES_FOR_SUMS if for_sums else SCREEN_FEATURES[coder])
     return coder if (forced is Route.SCREEN if forced else pays) else None
 
 

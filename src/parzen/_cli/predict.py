@@ -1,0 +1,32 @@
+"""The command that applies a saved model."""
+
+import click
+
+from .._tables.options import Options
+from .console import progress_bar, say
+from .options import FILE_FLAGS, check_output, reads_tables
+
+
+@click.command(
+    epilog="\b\nExamples:\n  parzen predict species.parzen new.csv\n"
+    "  parzen predict species.parzen huge.parquet --explain -o labels.csv"
+)
+@click.argument("model")
+@click.argument("data")
+@click.option("-o", "--output", metavar="FILE", help="A CSV or Parquet file. [default: standard output]")
+@click.option("--explain", is_flag=True, help="Add the three training rows that count most.")
+@reads_tables(*FILE_FLAGS)
+def predict(model: str, data: str, output: str | None, explain: bool, options: Options) -> None:
+    """Give each row's label and probabilities, or its density.
+
+    Columns are matched by name. The rows keep their order, and are read a few at a time.
+    """
+    check_output(output, model, data)
+    from .._analysis.predictions import Predictions
+    from .._files.models import load
+    from .._files.results import write_results
+
+    predictions = Predictions(load(model), options, explain)
+    with progress_bar(hidden=output is None) as progress:
+        write_results(predictions.of_file(data, progress), output)
+    say(predictions.notes())

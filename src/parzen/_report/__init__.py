@@ -1,0 +1,1 @@
+"""The report: what is found in a table, and the page that shows it."""

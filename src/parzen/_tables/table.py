@@ -1,0 +1,290 @@
+"""A whole table: which columns are features, which is the target, and what was done to them."""
+
+import difflib
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from .._auto.task import MOST_CLASSES
+from .._engine import Integers
+from .columns import Reader, why_useless
+from .layout import Chunk
+from .options import Options, quoted
+from .sources import Source, spelt
+
+
+@dataclass(frozen=True)
+class Schema:
+    """What another file must hold for a model of this one to apply."""
+
+    names: list[str]
+    kinds: list[str]
+    positions: list[int]
+    width: int
+    has_header: bool
+    target: int | None = None
+    target_name: str | None = None
+    identifier: str | None = None
+    missing: tuple[str, ...] = ()
+    keep_case: bool = False
+    dates: str | None = None
+
+    def expecting(self, options: Options) -> Options:
+        """Tell the reader what the first row may be: a few rows of text cannot show it."""
+        if not self.has_header and options.header is None and set(self.kinds) == {"category"}:
+            return replace(options, header=False)
+        return replace(options, expected=tuple(self.names) if self.has_header else ())
+
+    def reader(self, options: Options, delimiter: str | None) -> Reader:
+        options = replace(options, missing=(*options.missing, *self.missing), keep_case=self.keep_case)
+        return Reader(options, delimiter)
+
+    def locate(self, chunk: Chunk) -> list[int]:
+        if self.has_header and chunk.has_header:
+            return [find_column(chunk.names, name, by_position=False) for name in self.names]
+        width = len(chunk.names)
+        if width == self.width:
+            return self.positions
+        if width == self.width - 1 and self.target is not None:
+            return [at - (at > self.target) for at in self.positions]
+        if width == len(self.names):
+            return list(range(width))
+        raise ValueError(
+            f"it has {width} columns and cannot be matched by name; the model's table had {self.width}."
+        )
+
+    def features(self, chunk: Chunk, reader: Reader, surveyed: bool = False) -> pd.DataFrame:
+        found = [(chunk.names[at], chunk.columns[at], chunk.lines) for at in self.locate(chunk)]
+        for column in () if surveyed else found:
+            reader.survey(*column)
+        if self.dates and reader.orders <= {"plain"}:
+            reader.orders.add(self.dates)
+        columns = [reader.read(kind, *column) for kind, column in zip(self.kinds, found, strict=True)]
+        return _frame(self.names, columns)
+
+
+@dataclass
+class Table:
+    schema: Schema
+    features: pd.DataFrame
+    labels: Any  # None without a target.
+    groups: NDArray[Any] | None
+    lines: Integers
+    identifiers: NDArray[Any] | None
+    notes: list[str]
+    warnings: list[str] = field(default_factory=list)
+
+
+@contextmanager
+def blaming(source: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{'Standard input' if source == '-' else source}: {error}") from error
+
+
+def find_column(names: Sequence[str], wanted: str, by_position: bool = True) -> int:
+    is_position = by_position and wanted.removeprefix("-").isdecimal()
+    for same in str, lambda name: " ".join(name.casefold().split()):
+        matches = [i for i, name in enumerate(names) if same(name) == same(wanted)]
+        if len(matches) > 1:
+            raise ValueError(f"more than one column is named {quoted(wanted)}. Rename one.")
+        if matches:
+            return matches[0]
+    if is_position and -len(names) <= int(wanted) < len(names):
+        return int(wanted) % len(names)
+    close = [] if is_position else difflib.get_close_matches(wanted, names, 1)
+    hint = f"Give a name from the header, or a position from 0 to {len(names) - 1}." if by_position else ""
+    raise ValueError(
+        f"there is no column {quoted(wanted)}. {f'Did you mean {close[0]!r}?' if close else hint}".strip()
+    )
+
+
+def identifiers_of(chunk: Chunk, name: str | None) -> NDArray[Any] | None:
+    if name is None or name not in named(chunk).names:
+        return None
+    values = chunk.columns[named(chunk).names.index(name)]
+    return values if values.dtype == object else np.array(list(map(spelt, values)), object)
+
+
+def named(chunk: Chunk) -> Chunk:
+    return replace(chunk, names=[name or f"unnamed {i}" for i, name in enumerate(chunk.names)])
+
+
+def read_whole(source: Source) -> Chunk:
+    parts = [part for part in source if len(part.lines)]
+    if not parts:
+        raise ValueError("it has no rows.")
+    columns = [np.concatenate(pieces) for pieces in zip(*(part.columns for part in parts), strict=True)]
+    whole = replace(parts[0], columns=columns, lines=np.concatenate([part.lines for part in parts]))
+    while len(columns) > 1 and columns[-1].dtype == object and not any(columns[-1]):
+        if whole.has_header and whole.names[-1]:
+            break
+        whole = replace(whole, names=whole.names[:-1])  # Each line ends in a delimiter.
+        columns.pop()
+    return named(whole)
+
+
+def read_table(name: str, options: Options, labelled: bool, columns: Sequence[str] = ()) -> Table:
+    """Without `labelled` there is no target, and only numbers are features."""
+    with blaming(name):
+        whole = read_whole(source := Source(name, options, whole=True))
+        names, reader = whole.names, Reader(options, source.delimiter)
+        target, group, identifier = options.target, options.group, options.identifier
+        columns = [part for given in columns for part in ([given] if given in names else given.split(","))]
+        at = (len(names) - 1 if target is None else find_column(names, target)) if labelled else None
+        special = {
+            role: find_column(names, wanted)
+            for role, wanted in [("group", group), ("id", identifier)]
+            if wanted
+        }
+        dropped, kept, categories, chosen = (
+            [find_column(names, wanted) for wanted in given]
+            for given in (options.drop, options.keep, options.category, columns)
+        )
+        candidates = chosen or [i for i in range(len(names)) if i not in [at, *dropped, *special.values()]]
+        raw = {i: (names[i], whole.columns[i], whole.lines) for i in range(len(names))}
+        kinds = {i: "category" if i in categories else reader.survey(*raw[i]) for i in candidates}
+        values = {i: reader.read(kind, *raw[i]) for i, kind in kinds.items()}
+        aside = {
+            i: why
+            for i in values
+            if i not in kept + chosen and (why := why_useless(names[i], kinds[i], values[i]))
+        }
+        for i in [] if labelled else [i for i in values if kinds[i] == "category" and i not in aside]:
+            if chosen:
+                raise ValueError(f"the column {quoted(names[i])} holds text, and a density needs numbers.")
+            aside[i] = "text"
+        used = [i for i in values if i not in aside]
+        if not used:
+            reasons = (
+                "; ".join(f"{quoted(names[i])} is {why}" for i, why in aside.items()) or "there is one column"
+            )
+            raise ValueError(f"no feature is left: {reasons}. Try --keep, or --delimiter.")
+        for i in used if len({names[i] for i in used}) < len(used) else ():
+            find_column(names, names[i])
+        id_at = special.get("id", next((i for i, why in aside.items() if why == "an identifier"), None))
+        schema = Schema(
+            names=[names[i] for i in used],
+            kinds=[kinds[i] for i in used],
+            positions=used,
+            width=len(names),
+            has_header=whole.has_header,
+            target=at,
+            target_name=None if at is None else names[at],
+            identifier=None if id_at is None else names[id_at],
+            missing=options.missing,
+            keep_case=options.keep_case,
+            dates=options.dates or next(iter(reader.orders - {"plain"}), None),
+        )
+        features = _frame(schema.names, [values[i] for i in used])
+        header = "a header" if whole.has_header else "no header"
+        notes = [
+            f"Read {len(features):,} rows and {len(names):,} columns, with {header}.",
+            *source.notes,
+            *_notes(schema, features, reader, {names[i]: why for i, why in aside.items()}),
+        ]
+        groups = reader.read("category", *raw[special["group"]]) if group else None
+        table = Table(
+            schema, features, None, groups, whole.lines, identifiers_of(whole, schema.identifier), notes
+        )
+        return table if at is None else _labelled(table, reader, *raw[at][:2], is_training=True)
+
+
+def read_like(name: str, options: Options, like: Table) -> Table:
+    """Read a second table with the first one's columns and classes."""
+    with blaming(name):
+        schema = like.schema
+        whole = read_whole(source := Source(name, schema.expecting(options), whole=True))
+        reader = schema.reader(options, source.delimiter)
+        identifiers = identifiers_of(whole, schema.identifier)
+        table = Table(schema, schema.features(whole, reader), None, None, whole.lines, identifiers, [])
+        if schema.target is None or schema.target_name is None:
+            return table
+        by_name = schema.has_header and whole.has_header
+        if not by_name and len(whole.names) != schema.width:
+            raise ValueError(f"it has {len(whole.names)} columns, but the training table has {schema.width}.")
+        at = find_column(whole.names, schema.target_name, False) if by_name else schema.target
+        table = _labelled(table, reader, whole.names[at], whole.columns[at], is_training=False)
+        spellings = {reader.key(str(label)): label for label in np.unique(like.labels).tolist()}
+        codes, distinct = pd.factorize(table.labels)
+        if unseen := [label for label in distinct if reader.key(str(label)) not in spellings]:
+            table.notes.append(
+                f"The test labels {listed(unseen)} are not in the training table; they count as errors."
+            )
+        labels = np.array([spellings.get(reader.key(str(label)), label) for label in distinct], object)
+        return replace(table, labels=labels[codes])
+
+
+def _frame(names: list[str], columns: list[NDArray[Any]]) -> pd.DataFrame:
+    return pd.DataFrame({name: pd.Series(x, dtype=x.dtype) for name, x in zip(names, columns, strict=True)})
+
+
+def listed(names: Sequence[Any]) -> str:
+    return ", ".join(map(quoted, names[:8])) + (f" and {len(names) - 8:,} more" if len(names) > 8 else "")
+
+
+def _notes(schema: Schema, features: pd.DataFrame, reader: Reader, aside: dict[str, str]) -> Iterator[str]:
+    if reader.marks == {","}:
+        yield "Numbers have decimal commas."
+    for kind, plural in ("category", "categories"), ("date", "dates"):
+        if names := [name for name, its in zip(schema.names, schema.kinds, strict=True) if its == kind]:
+            yield f"Read as {plural}: {listed(names)}."
+    for why in dict.fromkeys(aside.values()):
+        names = [name for name in aside if aside[name] == why]
+        yield f"Set aside as {why}: {listed(names)} (--keep overrides)."
+    gaps = features.isna().sum()
+    if gaps.any():
+        remedy = (
+            "rows with one are left out" if schema.target is None else "a missing number takes the median"
+        )
+        yield f"{gaps.sum():,} cells are missing, in {listed(gaps.index[gaps > 0].tolist())}; {remedy}."
+
+
+def _labelled(table: Table, reader: Reader, name: str, cells: NDArray[Any], is_training: bool) -> Table:
+    column, keys = reader.cells(name, cells, table.lines), reader.read("category", name, cells, table.lines)
+    known, notes = ~pd.isna(keys), table.notes
+    if not known.all():
+        notes.append(
+            f"Dropped {np.sum(~known):,} rows with no label, from line {table.lines[known.argmin()]}."
+        )
+    # A class takes its commonest spelling.
+    pairs = pd.DataFrame({"key": keys[known], "text": column.texts[column.codes][known]}).value_counts(
+        sort=False
+    )
+    spellings = dict(pairs.sort_index().sort_values(kind="stable").index.tolist())
+    if merged := [text for key, text in pairs.index if text != spellings[key] and text.casefold() == key]:
+        notes.append(
+            f"Labels that differ only in case are one class: {listed(merged)} (--keep-case overrides)."
+        )
+    whole = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", key) for key in spellings)
+    spellings = {key: int(key) if whole else text for key, text in spellings.items()}
+    labels, count = (
+        np.array([spellings[key] for key in keys[known]], int if whole else object),
+        len(spellings),
+    )
+    if is_training:
+        is_numeric = reader.survey(name, cells, table.lines) == "number"
+        if is_numeric and count > (max(20, len(labels) / 8) if whole else max(min(12, len(labels) / 2), 1)):
+            raise ValueError(
+                f"the target, column {quoted(name)}, has {count:,} different numbers: it is continuous, "
+                "not a set of classes. Choose another with --target, or cut it into ranges."
+            )
+        if count < 2 or count > min(MOST_CLASSES, max(len(labels) / 2, 10)):
+            classes = "only one class" if count == 1 else f"{count:,} classes"
+            raise ValueError(
+                f"the target, column {quoted(name)}, has {classes}. "
+                f"It needs from 2 to {MOST_CLASSES:,}, with several rows each. Choose another with --target."
+            )
+        notes.insert(1, f"The target is column {quoted(name)}, with {count} classes.")
+    elif not count:
+        raise ValueError(f"the column {quoted(name)} has no labels.")
+    groups, identifiers = (None if x is None else x[known] for x in (table.groups, table.identifiers))
+    features = table.features[known].reset_index(drop=True)
+    return Table(table.schema, features, labels, groups, table.lines[known], identifiers, notes)

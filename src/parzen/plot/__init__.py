@@ -1,0 +1,27 @@
+"""Pictures of estimates, of classifiers and of the theory, on matplotlib axes.
+
+Each function draws on `ax`, or on a new figure, and returns the axes.
+"""
+
+from ._classifiers import decision_regions, k_curve, pnn_layers, voronoi
+from ._densities import bandwidth_curve, density
+from ._scores import confusion_matrix, learning_curve, reliability
+from ._teaching import cover_hart, knn_bounds, knn_grid, minkowski_balls, parzen_grid, window_sum
+
+__all__ = [
+    "bandwidth_curve",
+    "confusion_matrix",
+    "cover_hart",
+    "decision_regions",
+    "density",
+    "k_curve",
+    "knn_bounds",
+    "knn_grid",
+    "learning_curve",
+    "minkowski_balls",
+    "parzen_grid",
+    "pnn_layers",
+    "reliability",
+    "voronoi",
+    "window_sum",
+]

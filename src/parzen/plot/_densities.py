@@ -1,0 +1,109 @@
+"""Pictures of a density estimate."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.patches import Patch
+
+from .._density.kernel import KernelDensity
+from ._style import ACCENT, MAIN, as_queries, feature_names, few, open_axes
+
+
+def density(
+    model: Any,
+    *,
+    rug: bool = True,
+    band: bool = False,
+    masses: Sequence[float] = (0.5, 0.8, 0.95),
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw a density of one feature as a curve, or of two as highest-density regions.
+
+    Parameters
+    ----------
+    model : KernelDensity or array-like
+        A fitted estimate, or rows to estimate it from.
+    rug : bool, default=True
+        Whether to mark the samples.
+    band : bool, default=False
+        Whether to shade a 95% bootstrap band around the curve.
+    masses : sequence of float, default=(0.5, 0.8, 0.95)
+        The shares of fresh rows that the regions hold.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    if not hasattr(model, "fit"):
+        model = KernelDensity().fit(np.reshape(model, (-1, 1)) if np.ndim(model) == 1 else model)
+    if not hasattr(model, "grid"):
+        raise ValueError(f"plot.density draws a KernelDensity; got {type(model).__name__}.")
+    X = model._model.mixture.samples.X
+    if X.shape[1] > 2:
+        raise ValueError(f"A picture holds one or two features, but there are {X.shape[1]}. Take a marginal.")
+    (x, *y), values = model.grid()
+    ax, names, shown = open_axes(ax), feature_names(model), X[few(len(X))]
+    if y:
+        shares = np.unique(masses)[::-1]
+        levels, firsts = np.unique(np.maximum(model.level(shares), 1e-300), return_index=True)
+        shades = colormaps["Blues"](np.linspace(0.25, 0.75, len(levels)))
+        ax.contourf(x, y[0], values.T, [*levels, 2 * max(values.max(), levels[-1])], colors=shades)
+        ax.legend(
+            [Patch(color=shade) for shade in shades],
+            [f"{100 * s:g}%" for s in shares[firsts]],
+            handlelength=1,
+        )
+        if rug:
+            ax.plot(*shown.T, ".", color="#222222", markersize=2, alpha=0.5)
+        ax.set(xlabel=names[0], ylabel=names[1])
+        return ax
+    (curve,) = ax.plot(x, values, color=None if ax.lines else MAIN)
+    if band:
+        lower, upper = model.band(as_queries(model, x[:, None]), random_state=0)
+        ax.fill_between(x, lower, upper, color=curve.get_color(), alpha=0.2, linewidth=0)
+    if rug:
+        ax.vlines(
+            shown[:, 0],
+            0,
+            0.035,
+            transform=ax.get_xaxis_transform(),
+            color=curve.get_color(),
+            alpha=0.4,
+            linewidth=0.7,
+        )
+    ax.set(xlabel=names[0], ylabel="density")
+    ax.set_ylim(0, max(ax.get_ylim()[1], 1.05 * values.max()))
+    return ax
+
+
+def bandwidth_curve(model: KernelDensity, *, ax: Axes | None = None) -> Axes:
+    """Draw the cross-validated loss against the bandwidth, and mark the chosen one.
+
+    Parameters
+    ----------
+    model : KernelDensity
+        Fitted with a rule that keeps a curve, such as "loo" or "lscv".
+    ax : matplotlib.axes.Axes, optional
+        Where to draw.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    if getattr(model, "bandwidth_curve_", None) is None:
+        raise ValueError(
+            "The model has no bandwidth curve. Fit a KernelDensity with bandwidth='loo' or 'lscv'."
+        )
+    factors, losses = model.bandwidth_curve_[np.argsort(model.bandwidth_curve_[:, 0])].T
+    ax, unit = open_axes(ax), model.bandwidth_ if model.n_features_in_ == 1 else 1.0
+    ax.plot(factors * unit, losses, ".-", color=MAIN)
+    ax.axvline(unit, color=ACCENT, linestyle=":", label="chosen")
+    name = "bandwidth" if model.n_features_in_ == 1 else "factor on the chosen bandwidth"
+    ax.set(xscale="log", xlabel=name, ylabel="cross-validated loss")
+    ax.legend()
+    return ax

@@ -1,0 +1,211 @@
+"""The textbook's pictures."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from numpy.typing import ArrayLike, NDArray
+
+from .._density.kernel import KernelDensity
+from .._density.knn import KNeighborsDensity
+from ..metrics import Minkowski
+from ..theory import asymptotic_knn_error, cover_hart_bound, k_schedule, width_schedule
+from ._style import ACCENT, FAINT, MAIN, colours, few, new_axes, open_axes
+
+MOST_WINDOWS = 200
+
+
+def _column(samples: ArrayLike) -> NDArray[np.float64]:
+    x = np.asarray(samples, float)
+    if x.size == 0 or x.shape not in [(x.size,), (x.size, 1)]:
+        raise ValueError(f"samples must be the values of one feature; got shape {x.shape}.")
+    return x.reshape(-1, 1)
+
+
+def window_sum(
+    samples: ArrayLike, bandwidth: Any = "auto", kernel: Any = "gaussian", *, ax: Axes | None = None
+) -> Axes:
+    """Draw a window on each sample, and the estimate that they add up to.
+
+    Parameters
+    ----------
+    samples : array-like of shape (n_samples,)
+        A few values.
+    bandwidth, kernel
+        As in `KernelDensity`.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    X = _column(samples)
+    model = KernelDensity(bandwidth, kernel).fit(X)
+    ax, ((x,), values) = open_axes(ax), model.grid()
+    window = KernelDensity(model.bandwidth_, kernel).fit([[0.0]])
+    for centre in X[few(len(X))[:MOST_WINDOWS], 0]:
+        ax.plot(x, window.pdf(x[:, None] - centre) / len(X), color=ACCENT, linewidth=0.9, alpha=0.7)
+    ax.plot(x, values, color=MAIN, linewidth=2)
+    ax.vlines(X[:, 0], 0, 0.035, transform=ax.get_xaxis_transform(), color="#222222")
+    ax.set(ylabel="density", ylim=(0, 1.05 * values.max()))
+    return ax
+
+
+def parzen_grid(
+    samples: ArrayLike,
+    n: Sequence[int] = (1, 16, 256),
+    h1: Sequence[float] = (0.25, 1, 4),
+    *,
+    axes: Any = None,
+) -> Any:
+    """Draw Parzen estimates of the first n samples, with the shrinking width h1 / sqrt(n).
+
+    Parameters
+    ----------
+    samples : array-like of shape (n_samples,)
+        The values.
+    n, h1 : sequence
+        One for each row of pictures, and one for each column.
+    axes : array of matplotlib.axes.Axes, optional
+        Where to draw.
+
+    Returns
+    -------
+    ndarray of matplotlib.axes.Axes
+    """
+    return _grid(samples, n, h1, "h₁", lambda h, size: KernelDensity(width_schedule(h)), axes)
+
+
+def knn_grid(
+    samples: ArrayLike,
+    n: Sequence[int] = (4, 16, 256),
+    k1: Sequence[float] = (0.5, 1, 2),
+    *,
+    axes: Any = None,
+) -> Any:
+    """Draw k-NN density estimates of the first n samples, with k = k1 * sqrt(n), and at most n.
+
+    Parameters
+    ----------
+    samples, n, axes
+        As in `parzen_grid`.
+    k1 : sequence of float
+        One for each column of pictures.
+
+    Returns
+    -------
+    ndarray of matplotlib.axes.Axes
+    """
+    return _grid(
+        samples, n, k1, "k₁", lambda k, size: KNeighborsDensity(min(k_schedule(k)(size), size)), axes
+    )
+
+
+def _grid(
+    samples: ArrayLike,
+    sizes: Sequence[int],
+    settings: Sequence[float],
+    name: str,
+    make: Callable[[float, int], Any],
+    axes: Any,
+) -> Any:
+    X, shape = _column(samples), (len(sizes), len(settings))
+    if max(sizes) > len(X):
+        raise ValueError(f"n goes up to {max(sizes)}, but there are {len(X)} samples.")
+    axes = np.reshape(new_axes(*shape, sharex=True) if axes is None else axes, shape)
+    margin = 0.2 * np.ptp(X) or 1.0
+    x = np.linspace(X.min() - margin, X.max() + margin, 600)
+    for (i, j), ax in np.ndenumerate(axes):
+        values = make(settings[j], sizes[i]).fit(X[: sizes[i]]).pdf(x[:, None])
+        open_axes(ax).plot(x, values, color=MAIN, linewidth=1)
+        ax.set_ylim(
+            0, min(1.05 * values.max(), 3 * np.quantile(values, 0.97)) or None
+        )  # k-NN's peaks can be infinite.
+        ax.set_title(f"n = {sizes[i]:,}, {name} = {settings[j]:g}", fontsize="medium")
+    return axes
+
+
+def minkowski_balls(p: Sequence[float] = (0.5, 1, 2, 4, np.inf), *, ax: Axes | None = None) -> Axes:
+    """Draw the points at distance 1 from the origin.
+
+    Parameters
+    ----------
+    p : sequence of float
+        The powers of Minkowski's distance.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    ax, angles = open_axes(ax), np.linspace(0, 2 * np.pi, 1441)
+    circle = np.c_[np.cos(angles), np.sin(angles)]
+    for power, colour in zip(np.ravel(p), colours(np.size(p)), strict=True):
+        ax.plot(
+            *circle.T / Minkowski(power)(circle, [0, 0]),
+            color=colour,
+            label=f"p = {power:g}".replace("inf", "∞"),
+        )
+    ax.set(aspect="equal", xticks=[-1, 0, 1], yticks=[-1, 0, 1])
+    ax.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
+    return ax
+
+
+def cover_hart(n_classes: int = 2, *, ax: Axes | None = None) -> Axes:
+    """Draw the band that holds the 1-NN rule's error, with unlimited rows.
+
+    Parameters
+    ----------
+    n_classes : int, default=2
+        The number of classes.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    cover_hart_bound(0.0, n_classes)  # Refuses a wrong number of classes.
+    ax, bayes = open_axes(ax), np.linspace(0, 1 - 1 / n_classes, 200)
+    ax.fill_between(
+        bayes,
+        bayes,
+        cover_hart_bound(bayes, n_classes),
+        color=MAIN,
+        alpha=0.3,
+        label=f"1-NN, {n_classes} classes",
+    )
+    ax.plot(bayes / 2, bayes, ":", color=FAINT, label="twice the Bayes error")
+    ax.set(xlabel="Bayes error", ylabel="error", xlim=(0, bayes[-1]), ylim=(0, bayes[-1]))
+    ax.legend(loc="lower right")
+    return ax
+
+
+def knn_bounds(k: Sequence[int] = (1, 3, 9, 99), *, ax: Axes | None = None) -> Axes:
+    """Draw the greatest error of the k-NN rule on two classes, with unlimited rows.
+
+    Parameters
+    ----------
+    k : sequence of int
+        Odd numbers of neighbours.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    ax, bayes = open_axes(ax), np.linspace(0, 0.5, 201)
+    for count, colour in zip(np.ravel(k).tolist(), colours(np.size(k)), strict=True):
+        errors = np.array([asymptotic_knn_error(count, [[q, 1 - q]]) for q in bayes])
+        # Points of different posteriors can be mixed, so the bound is the curve's concave hull.
+        touch = 1 + np.argmax(errors[1:] / bayes[1:])
+        errors[:touch] = bayes[:touch] * errors[touch] / bayes[touch]
+        ax.plot(bayes, errors, color=colour, label=f"k = {count}")
+    ax.plot(bayes, bayes, ":", color=FAINT, label="Bayes error")
+    ax.set(xlabel="Bayes error", ylabel="greatest error", xlim=(0, 0.5), ylim=(0, 0.5))
+    ax.legend(loc="lower right")
+    return ax
