@@ -142,7 +142,7 @@ def bayes_error(
     notes = [copy_note] if copy_note else []
     if n < ROWS_PER_FEATURE * task.X.shape[1] or n < 200:
         notes.append(
-            f"{n:,} rows are too few for {task.X.shape[1]:,} features: a better classifier may exist "
+            f"{n:,} rows are too few for {task.X.shape[1]:,} dimensions: a better classifier may exist "
             "than they can show, so trust the upper end of the error only."
         )
         warnings.warn(notes[-1], UserWarning, stacklevel=2)

@@ -61,11 +61,11 @@ class Predictions:
     def notes(self) -> Iterator[str]:
         if self.unseen:
             yield (
-                f"{self.unseen.total():,} cells of {listed(list(self.unseen))} hold a category that was "
-                "rare or unseen in training; it counts as missing."
+                f"Cells whose category was rare or unseen in training: {self.unseen.total():,}, "
+                f"in {listed(list(self.unseen))}. They count as missing."
             )
         if self.incomplete:
-            yield f"{self.incomplete:,} rows have a missing cell, and so no answer."
+            yield f"Rows with a missing cell, and so with no answer: {self.incomplete:,}."
 
     def _framed(self, features: pd.DataFrame, identifier: str | None, identifiers: Any) -> pd.DataFrame:
         model, rows = self.model, np.arange(len(features))

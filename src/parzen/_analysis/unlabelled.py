@@ -43,6 +43,9 @@ def rank_outliers(table: Table, ordinary: Table, rate: float, options: Options) 
     found = found.rename(columns={"row": "row (given)"})
     found.insert(0, "row", table.lines)
     judged = found.p_value.count()
-    note = f"{found.outlier.sum():,} of {judged:,} rows are flagged; "
+    if table is ordinary:  # Each row is one of the reference's, and must not be counted twice.
+        found["p_value"] = np.maximum(np.rint(found.p_value * (judged + 1)) - 1, 1) / judged
+        found["outlier"] = (found.p_value <= rate).astype("boolean").mask(found.p_value.isna())
+    note = f"Flagged {found.outlier.sum():,} of {judged:,} rows; "
     note += f"chance alone would flag about {rate * judged:,.1f}."
     return found.sort_values("log_density", kind="stable"), note

@@ -40,7 +40,9 @@ def screening_coder(
     if d < 8 or not (squares or isinstance(metric, Manhattan)):
         return None
     coder = BallCoder if squares else BoxCoder
-    pays = n >= max(SCREEN_ROWS, SCREEN_NUMBERS / d) and d >= (SCREEN_FEATURES_FOR_SUMS if for_sums else SCREEN_FEATURES[coder])
+    pays = n >= max(SCREEN_ROWS, SCREEN_NUMBERS / d) and d >= (
+        SCREEN_FEATURES_FOR_SUMS if for_sums else SCREEN_FEATURES[coder]
+    )
     return coder if (forced is Route.SCREEN if forced else pays) else None
 
 

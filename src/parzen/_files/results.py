@@ -20,6 +20,7 @@ _NUMBER = re.compile(r"[-+]?\d+\.?\d*(e[-+]?\d+)?")
 
 def write_results(parts: Iterable[pd.DataFrame], path: str | None) -> None:
     if path is None:
+        sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
         _write_csv(parts, sys.stdout)
     elif (suffix := Path(path).suffix.lower()) == ".parquet":
         _write_parquet(parts, path)

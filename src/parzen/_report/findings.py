@@ -3,6 +3,7 @@
 import math
 import warnings
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -12,7 +13,8 @@ from .._analysis.bayes import BayesError, bayes_error
 from .._analysis.evaluate import Evaluation, evaluate, hold_out
 from .._analysis.importance import importances
 from .._auto.search import Progress
-from .._auto.task import portion
+from .._auto.task import portion, serial_blas
+from .._engine import Workers
 from .._tables.table import Table
 
 LEAST_GAIN = 0.005
@@ -50,7 +52,7 @@ class Findings:
         change = f"From {fewer:,} to {rows:,} training rows, the error went from {before:.1%} to {error:.1%}"
         noise = math.sqrt(before * (1 - before) / rows)
         if error <= LEAST_GAIN:
-            return "More rows can add little.", f"{change}, which leaves almost none to remove."
+            return "More rows can add little accuracy.", f"{change}, which leaves almost none to remove."
         if before - error > max(LEAST_GAIN, noise):
             return "More rows look useful.", f"{change}. Expect a smaller gain from the next fourfold rise."
         if noise > 4 * LEAST_GAIN:
@@ -59,12 +61,23 @@ class Findings:
 
 
 def investigate(table: Table, goal: float | None, seed: int, progress: Progress) -> Findings:
-    X, y = table.features, table.labels
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # The result's notes repeat them.
-        bayes = bayes_error(X, y, table.groups, seed, verbose=portion(progress, 0, 0.5))
-    train, test, _ = hold_out(table, seed)
-    evaluation, model = evaluate(train, test, seed, portion(progress, 0.5, 0.68))
-    predictions = model.estimator.predict(test.features)
-    weights = importances(model, train, test, portion(progress, 0.68, 0.75))
-    audit = audit_labels(X, y, seed, verbose=portion(progress, 0.75, 0.98))
-    return Findings(table, goal, seed, bayes, evaluation, test.labels, predictions, weights, audit)
+    X, y, found, done = table.features, table.labels, dict[str, Any](), [0.0, 0.0]
+
+    def report_half(half: int, share: float, stage: str) -> None:
+        done[half] = share
+        progress(sum(done) / 2, stage)
+
+    def bound(progress: Progress) -> None:
+        found["bayes"] = bayes_error(X, y, table.groups, seed, verbose=progress)
+
+    def compare(progress: Progress) -> None:
+        train, test, _ = hold_out(table, seed)
+        found["evaluation"], model = evaluate(train, test, seed, portion(progress, 0, 0.35))
+        found["truths"], found["predictions"] = test.labels, model.estimator.predict(test.features)
+        found["importances"] = importances(model, train, test, portion(progress, 0.35, 0.5))
+        found["audit"] = audit_labels(X, y, seed, verbose=portion(progress, 0.5, 1))
+
+    # Side by side, one's kernels run while the other is in Python. The result's notes repeat the warnings.
+    with warnings.catch_warnings(action="ignore", category=UserWarning), serial_blas():
+        Workers(None).each(lambda half: (bound, compare)[half](partial(report_half, half)), [0, 1], math.inf)
+    return Findings(table, goal, seed, **found)

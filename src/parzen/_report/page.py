@@ -73,8 +73,8 @@ def _densities(findings: Findings, classes: list[Any]) -> dict[str, Any]:
     table, charts = findings.table, {}
     for name in findings.importances.index[:MOST_DRAWN]:
         is_date = table.schema.kinds[table.schema.names.index(name)] == "date"
-        draw = partial(
-            by_class, cells=table.features[name], labels=table.labels, classes=classes, is_date=is_date
-        )
+        cells = table.features[name]
+        cells = cells.map(table.spellings[name]).astype(object) if name in table.spellings else cells
+        draw = partial(by_class, cells=cells, labels=table.labels, classes=classes, is_date=is_date)
         charts[name] = inline(draw, height=2.0)
     return charts

@@ -25,6 +25,9 @@ _PATTERNS = {
     for point, group in (".,", ",.")
 }
 _TO_PLAIN = {point: str.maketrans(point, ".", group + _GAPS) for point, group in (".,", ",.")}
+_TO_ASCII = str.maketrans("−０１２３４５６７８９．，－", "-0123456789.,-")
+_ACCOUNTANTS = re.compile(r"\((.+)\)|(.+)-")
+_MEASURE = re.compile(r"[-+<>~≤≥]?\s?\d[\d.,]*\s?((?:[^\W\d]|[°/²³]){0,7})")
 _DATE = re.compile(
     r"\d{1,4}([-/.])\d{1,2}\1\d{1,4}|\d.*[a-z]{3}.*\d|[a-z]{3,9}\.? \d{1,2},? \d{4}", re.IGNORECASE
 )
@@ -37,7 +40,10 @@ def among(texts: Collection[str], spellings: Collection[str]) -> NDArray[np.bool
 
 def number(text: str, point: str) -> float:
     """Return NaN for what is not a finite number with that decimal mark."""
-    match = _PATTERNS[point].fullmatch(text.replace("−", "-"))
+    text = text if text.isascii() else text.translate(_TO_ASCII)
+    if negative := text.endswith((")", "-")) and _ACCOUNTANTS.fullmatch(text):
+        text = "-" + (negative[1] or negative[2])
+    match = _PATTERNS[point].fullmatch(text)
     if match:
         with suppress(ValueError):
             digits = match[1] + match[2] + match[3].translate(_TO_PLAIN[point])
@@ -56,6 +62,12 @@ def numbers(texts: Collection[str], point: str) -> Floats:
 
 def is_value(text: str) -> bool:
     return bool(_DATE.match(text)) or not all(np.isnan(number(text, point)) for point in ".,")
+
+
+def are_measures(texts: Collection[str]) -> bool:
+    """Tell numbers with units, such as 3.5 kg, which would be lost if read as names."""
+    units = [match[1].casefold() for text in texts if (match := _MEASURE.fullmatch(text))]
+    return len(units) > max(0.9 * len(texts), 10) and len(set(units)) <= 4
 
 
 def dates(texts: NDArray[np.object_]) -> dict[str, Floats]:

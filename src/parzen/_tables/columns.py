@@ -82,6 +82,8 @@ class Reader:
         share, few_words = column.share(numeric, known), np.sum(known & ~numeric) <= 3 < numeric.sum() / 3
         if share >= (0.5 if few_words or len(values) < 20 else 0.9) or not known.any():
             return "number"
+        if cells.are_measures(column.texts[known]) and not is_identifier(name):
+            return "measure"
         dates = cells.dates(column.texts[known])
         self.orders.update(dates if len(dates) == 1 else ())
         return "date" if dates and np.isfinite(next(iter(dates.values()))).mean() >= 0.5 else "category"
@@ -95,6 +97,11 @@ class Reader:
         ):
             return values
         column = self.cells(name, values, lines)
+        if kind == "measure":
+            column.refuse(
+                self.known(column) & np.isnan(cells.numbers(column.texts, ".")),
+                "is a number with a unit or a sign. Leave only the number, or pass --category or --drop.",
+            )
         return {"number": self._numbers, "date": self._dates, "category": self._keys}[kind](column)[
             column.codes
         ]
@@ -143,10 +150,16 @@ class Reader:
         keys[~self.known(column, as_values=False)] = None
         return keys
 
+    def spellings(self, name: str, values: NDArray[Any], lines: Integers) -> dict[str, str]:
+        """Return each category's commonest spelling."""
+        column = self.cells(name, values, lines)
+        ranked = sorted(zip(np.bincount(column.codes), column.texts, self._keys(column), strict=True))
+        return {key: text for _, text, key in ranked if key is not None}
+
     def key(self, text: str) -> str:
         if re.fullmatch(r"[-+]?(0|[1-9]\d{0,14})([.,]0{1,2}|\.0+)?", text):  # So that 1 and 1.0 are one.
             return str(int(re.split("[.,]", text)[0]))
-        text = unicodedata.normalize("NFC", " ".join(text.split()))
+        text = unicodedata.normalize("NFC" if self.options.keep_case else "NFKC", " ".join(text.split()))
         return text if self.options.keep_case else text.casefold()
 
 

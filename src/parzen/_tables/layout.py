@@ -131,7 +131,7 @@ def chunks(
                 f"--skip {line}; if the numbers have decimal commas, pass --delimiter ';'."
             )
     if titles:
-        notes.append(f"Skipped {len(titles)} title rows, from {quoted(' '.join(titles[0][1]).strip())}.")
+        notes.append(f"Title rows skipped: {len(titles)}, from {quoted(' '.join(titles[0][1]).strip())}.")
     names = head.pop(0)[1] if has_header else [str(i) for i in range(width)]
     if any(names[width:]) or len(names) < width and any(any(cells[len(names) :]) for _, cells in head):
         raise ValueError(f"the header has {len(names)} cells, but line {head[0][0]} has {width}.")
@@ -141,7 +141,8 @@ def chunks(
             if len(cells) != len(names):
                 if len(cells) < len(names) or "".join(cells[len(names) :]).strip():
                     raise ValueError(
-                        f"line {line} has {len(cells)} cells, but the table has {len(names)} columns."
+                        f"line {line} has {len(cells)} cell{'s' * (len(cells) > 1)}, "
+                        f"but the table has {len(names)} columns."
                     )
                 del cells[len(names) :]
         lines, table = zip(*some, strict=True)

@@ -92,7 +92,8 @@ class Source:
         options = self.options
         # A cut at an even place by a line's end falls between characters in all three encodings.
         sample = head if len(head) < HEAD_BYTES else head[: head.rfind(b"\n") + 1 & ~1]
-        guess = from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+        matches = from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1)
+        guess = min(matches, key=lambda match: match.encoding == "cp1252", default=None)  # It fits any bytes.
         if guess is None and not options.encoding:
             raise ValueError("it is not text in UTF-8, UTF-16 or cp1252, nor a known format. Try --encoding.")
         text = io.TextIOWrapper(stream, options.encoding or guess.encoding, newline="")  # type: ignore[union-attr]

@@ -79,6 +79,7 @@ class Table:
     identifiers: NDArray[Any] | None
     notes: list[str]
     warnings: list[str] = field(default_factory=list)
+    spellings: dict[str, dict[str, str]] = field(default_factory=dict)  # Of each column's categories.
 
 
 @contextmanager
@@ -194,7 +195,10 @@ def read_table(name: str, options: Options, labelled: bool, columns: Sequence[st
         table = Table(
             schema, features, None, groups, whole.lines, identifiers_of(whole, schema.identifier), notes
         )
-        return table if at is None else _labelled(table, reader, *raw[at][:2], is_training=True)
+        if at is not None:
+            table = _labelled(table, reader, *raw[at][:2], is_training=True)
+        table.spellings = {names[i]: reader.spellings(*raw[i]) for i in used if kinds[i] == "category"}
+        return table
 
 
 def read_like(name: str, options: Options, like: Table) -> Table:
@@ -238,28 +242,25 @@ def _notes(schema: Schema, features: pd.DataFrame, reader: Reader, aside: dict[s
             yield f"Read as {plural}: {listed(names)}."
     for why in dict.fromkeys(aside.values()):
         names = [name for name in aside if aside[name] == why]
-        yield f"Set aside as {why}: {listed(names)} (--keep overrides)."
+        yield f"Set aside as {why}: {listed(names)}{' (--keep overrides)' * (why != 'text')}."
     gaps = features.isna().sum()
     if gaps.any():
         remedy = (
             "rows with one are left out" if schema.target is None else "a missing number takes the median"
         )
-        yield f"{gaps.sum():,} cells are missing, in {listed(gaps.index[gaps > 0].tolist())}; {remedy}."
+        yield f"Missing cells: {gaps.sum():,}, in {listed(gaps.index[gaps > 0].tolist())}; {remedy}."
 
 
 def _labelled(table: Table, reader: Reader, name: str, cells: NDArray[Any], is_training: bool) -> Table:
-    column, keys = reader.cells(name, cells, table.lines), reader.read("category", name, cells, table.lines)
+    keys = reader.read("category", name, cells, table.lines)
     known, notes = ~pd.isna(keys), table.notes
     if not known.all():
         notes.append(
-            f"Dropped {np.sum(~known):,} rows with no label, from line {table.lines[known.argmin()]}."
+            f"Rows dropped for having no label: {np.sum(~known):,}, from line {table.lines[known.argmin()]}."
         )
-    # A class takes its commonest spelling.
-    pairs = pd.DataFrame({"key": keys[known], "text": column.texts[column.codes][known]}).value_counts(
-        sort=False
-    )
-    spellings = dict(pairs.sort_index().sort_values(kind="stable").index.tolist())
-    if merged := [text for key, text in pairs.index if text != spellings[key] and text.casefold() == key]:
+    spellings: dict[str, Any] = reader.spellings(name, cells, table.lines)
+    texts = reader.cells(name, cells, table.lines).texts
+    if merged := [t for t in texts if t != spellings.get(reader.key(t), t) and t.casefold() == reader.key(t)]:
         notes.append(
             f"Labels that differ only in case are one class: {listed(merged)} (--keep-case overrides)."
         )

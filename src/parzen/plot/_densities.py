@@ -102,6 +102,9 @@ def bandwidth_curve(model: KernelDensity, *, ax: Axes | None = None) -> Axes:
     factors, losses = model.bandwidth_curve_[np.argsort(model.bandwidth_curve_[:, 0])].T
     ax, unit = open_axes(ax), model.bandwidth_ if model.n_features_in_ == 1 else 1.0
     ax.plot(factors * unit, losses, ".-", color=MAIN)
+    least, rise = losses.min(), np.quantile(losses[np.isfinite(losses)], 0.6) - losses.min()
+    if rise > 0:  # The loss of narrow windows would flatten the rest.
+        ax.set_ylim(least - 0.1 * rise, least + 1.5 * rise)
     ax.axvline(unit, color=ACCENT, linestyle=":", label="chosen")
     name = "bandwidth" if model.n_features_in_ == 1 else "factor on the chosen bandwidth"
     ax.set(xscale="log", xlabel=name, ylabel="cross-validated loss")
