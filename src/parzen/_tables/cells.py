@@ -27,7 +27,7 @@ _PATTERNS = {
 _TO_PLAIN = {point: str.maketrans(point, ".", group + _GAPS) for point, group in (".,", ",.")}
 _TO_ASCII = str.maketrans("−０１２３４５６７８９．，－", "-0123456789.,-")
 _ACCOUNTANTS = re.compile(r"\((.+)\)|(.+)-")
-_MEASURE = re.compile(r"[-+<>~≤≥]?\s?\d[\d.,]*\s?((?:[^\W\d]|[°/²³]){0,7})")
+_MEASURE = re.compile(r"[-+]?\d[\d.,]*\s?((?:[^\W\d]|[°/²³]){0,7})")
 _DATE = re.compile(
     r"\d{1,4}([-/.])\d{1,2}\1\d{1,4}|\d.*[a-z]{3}.*\d|[a-z]{3,9}\.? \d{1,2},? \d{4}", re.IGNORECASE
 )
@@ -67,7 +67,7 @@ def is_value(text: str) -> bool:
 def are_measures(texts: Collection[str]) -> bool:
     """Tell numbers with units, such as 3.5 kg, which would be lost if read as names."""
     units = [match[1].casefold() for text in texts if (match := _MEASURE.fullmatch(text))]
-    return len(units) > max(0.9 * len(texts), 10) and len(set(units)) <= 4
+    return len(units) > max(0.9 * len(texts), 10) and any(units) and len(set(units)) <= 4
 
 
 def dates(texts: NDArray[np.object_]) -> dict[str, Floats]:

@@ -100,7 +100,7 @@ class Reader:
         if kind == "measure":
             column.refuse(
                 self.known(column) & np.isnan(cells.numbers(column.texts, ".")),
-                "is a number with a unit or a sign. Leave only the number, or pass --category or --drop.",
+                "is a number with a unit. Leave only the number, or pass --category or --drop.",
             )
         return {"number": self._numbers, "date": self._dates, "category": self._keys}[kind](column)[
             column.codes
