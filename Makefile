@@ -5,6 +5,7 @@ BIN = .venv/bin
 
 demo: .venv/.runtime
 	$(BIN)/parzen evaluate example:digits
+	$(BIN)/parzen report example:wine --goal 0.95 -o report.html
 
 test: .venv/.dev
 	$(BIN)/pytest -q -n auto --dist worksteal
@@ -21,11 +22,12 @@ install-check: .venv/.dev
 # A missed target does not stop the other benchmarks.
 bench: .venv-bench/.ready
 	-.venv-bench/bin/python benchmarks/speed.py --chart .venv-bench/speed.png
-	for name in peak scaling startup bandwidths bayes real_tables auto_cost; do .venv-bench/bin/python benchmarks/$$name.py; done
+	for name in peak scaling startup bandwidths bayes real_tables auto_cost streaming; do \
+		.venv-bench/bin/python benchmarks/$$name.py; done
 
 .venv-bench/.ready: pyproject.toml benchmarks/requirements.txt
 	$(PYTHON) -m venv .venv-bench
-	.venv-bench/bin/pip install -q -e . -r benchmarks/requirements.txt
+	.venv-bench/bin/pip install -q -e ".[all]" -r benchmarks/requirements.txt
 	touch $@
 
 .venv/.runtime: pyproject.toml
