@@ -193,8 +193,8 @@ def test_levels_leave_out_a_sample_with_all_its_images(kind):
         log_density(np.delete(X, i, 0), X[[i]], np.delete(widths, i), "gaussian", kinds=[kind], count=4)[0]
         for i in range(9)
     ]
-    found = KernelDensity(adaptive=widths, **DOMAINS[kind]).fit(X).level(np.arange(9, 0, -1) / 10, log=True)
-    assert_allclose(found, np.sort(exact))
+    model = KernelDensity(adaptive=widths, rtol=0, **DOMAINS[kind]).fit(X)
+    assert_allclose(model.level(np.arange(9, 0, -1) / 10, log=True), np.sort(exact))
 
 
 def test_the_detector_sees_a_small_feature_beside_a_large_one():

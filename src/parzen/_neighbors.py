@@ -7,19 +7,20 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csr_matrix
 
-from ._engine import Floats, Index, Integers, LeftOut
+from ._engine import Floats, Integers, LeftOut
 from ._estimator.base import Estimator, fitted
 from ._estimator.checks import check_choice, check_hints
 from ._estimator.counting import check_enough, read_k
 from ._estimator.samples import Batch, Samples
-from ._estimator.space import Space, read_space
+from ._estimator.space import AnyIndex, Space, read_space
+from ._shards.blockwise import blockwise
 from .metrics import Metric
 
 
 @dataclass
 class Searchable:
     space: Space
-    index: Index
+    index: AnyIndex
     n_rows: int
     """How many rows were given, those of zero weight included."""
     row_numbers: Integers | None
@@ -27,6 +28,19 @@ class Searchable:
 
 
 SearchModel = TypeVar("SearchModel", bound=Searchable)
+
+
+def _k_columns(model: Any, n_neighbors: Any, return_distance: bool) -> Any:
+    distances, rows = (np.empty((0, model._k(n_neighbors)), kind) for kind in (float, np.int64))
+    return (distances, rows) if return_distance else rows
+
+
+def _lists(model: Any, return_distance: bool, **_: Any) -> Any:
+    return (np.empty(0, object),) * 2 if return_distance else np.empty(0, object)
+
+
+def _graph_rows(model: Any, **_: Any) -> Any:
+    return csr_matrix((0, model.n_samples_fit_))
 
 
 class NeighborSearch(Estimator[SearchModel]):
@@ -38,6 +52,9 @@ class NeighborSearch(Estimator[SearchModel]):
     def _default_k(self) -> int:
         return read_k(self.n_neighbors, self.n_samples_fit_)
 
+    def _k(self, n_neighbors: Any) -> int:
+        return self._default_k() if n_neighbors is None else read_k(n_neighbors, self.n_samples_fit_)
+
     def _placed(self, X: ArrayLike | None) -> Any:
         model = self._model
         if X is not None:
@@ -46,6 +63,7 @@ class NeighborSearch(Estimator[SearchModel]):
             raise ValueError("X=None is not supported after a fit with zero weights. Pass the rows as X.")
         return LeftOut(np.arange(model.n_rows))
 
+    @blockwise(_k_columns)
     def kneighbors(
         self, X: ArrayLike | None = None, n_neighbors: int | None = None, return_distance: bool = True
     ) -> Any:
@@ -67,14 +85,14 @@ class NeighborSearch(Estimator[SearchModel]):
         rows : ndarray of shape (n_queries, n_neighbors)
             Row numbers in the training data. Equal distances come in row order.
         """
-        model, queries = self._model, self._placed(X)
-        k = self._default_k() if n_neighbors is None else read_k(n_neighbors, model.n_rows)
+        model, queries, k = self._model, self._placed(X), self._k(n_neighbors)
         check_enough(k, len(model.index.points) - (X is None))
         distances, rows = model.index.nearest(queries, k, self._workers())
         if model.row_numbers is not None:
             rows = model.row_numbers[rows]
         return (distances, rows) if return_distance else rows
 
+    @blockwise(_graph_rows)
     def kneighbors_graph(
         self, X: ArrayLike | None = None, n_neighbors: int | None = None, mode: str = "connectivity"
     ) -> csr_matrix:
@@ -184,6 +202,7 @@ class NearestNeighbors(NeighborSearch[Searchable]):
         radii = _read_radii(self.radius if radius is None else radius, len(queries))
         return self._model.index.within(queries, radii, bool(sort), self._workers())
 
+    @blockwise(_lists)
     def radius_neighbors(
         self,
         X: ArrayLike | None = None,
@@ -216,6 +235,7 @@ class NearestNeighbors(NeighborSearch[Searchable]):
             (_split(distances, offsets), _split(rows, offsets)) if return_distance else _split(rows, offsets)
         )
 
+    @blockwise(_graph_rows)
     def radius_neighbors_graph(
         self,
         X: ArrayLike | None = None,

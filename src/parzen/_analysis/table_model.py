@@ -1,6 +1,6 @@
 """An estimator with the preparation of the table that it was fitted on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import pandas as pd
 from .._auto.encoding import Encoder
 from .._auto.views import View
 from .._engine import Integers, Workers
+from .._shards.column import is_dask
 from .._tables.layout import Chunk
 from .._tables.options import Options
 from .._tables.sources import cells_of
@@ -17,7 +18,7 @@ from .._tables.table import Schema
 QUERIES = "predict", "predict_proba", "predict_set", "explain", "score_samples", "pdf", "p_values"
 
 
-@dataclass
+@dataclass(eq=False)
 class TableModel:
     """Its query methods take a table with the training file's columns; the rest are the estimator's."""
 
@@ -63,6 +64,10 @@ class TableModel:
             return member
 
         def ask(X: Any, *arguments: Any, **named: Any) -> Any:
+            if is_dask(X) and name == "score":
+                return type(self.estimator).score(self, X, *arguments, **named)
+            if is_dask(X):
+                return member.lazily(self.estimator, replace(self), X, *arguments, **named)
             frame = pd.DataFrame(X)
             columns = [cells_of(frame.iloc[:, i]) for i in range(frame.shape[1])]
             chunk = Chunk(list(map(str, frame)), isinstance(X, pd.DataFrame), columns, np.arange(len(frame)))

@@ -12,11 +12,12 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._classify.classes import Classes, label
-from .._classify.decisions import Decider, Explanation, largest_shares
+from .._classify.decisions import Decider, Explanation, largest_shares, no_explanation
 from .._engine import Floats, Integers, Workers
 from .._estimator.base import fitted
 from .._estimator.checks import check_count, check_share, read_workers
 from .._estimator.samples import Batch
+from .._shards.blockwise import a_number_for_each_class, blockwise
 from .encoding import Encoder, as_table
 from .panels import Distances
 from .recipe import Committee, Recipe
@@ -148,6 +149,7 @@ class AutoClassifier(Decider, BaseEstimator):
             found = self._model.committee.probabilities(rows, read_workers(self.n_jobs))
         return _with_priors(found, self._classes)
 
+    @blockwise(a_number_for_each_class)
     def predict_proba(self, X: ArrayLike) -> Floats:
         """Return each class's calibrated probability.
 
@@ -162,6 +164,7 @@ class AutoClassifier(Decider, BaseEstimator):
         """
         return self._probabilities(self._encoded(X))
 
+    @blockwise(lambda model, coverage: np.empty((0, len(model.classes_)), bool))
     def predict_set(self, X: ArrayLike, coverage: float = 0.9) -> NDArray[np.bool_]:
         """Return conformal sets of classes, which hold the true one for a given share of fresh rows.
 
@@ -182,6 +185,10 @@ class AutoClassifier(Decider, BaseEstimator):
         least = held_out[min(rank, len(held_out)) - 1] if rank and len(held_out) else 0.0
         return probabilities >= np.minimum(least, probabilities.max(axis=1, keepdims=True))
 
+    def _voter_count(self) -> int:
+        return len(self._model.X)
+
+    @blockwise(no_explanation)
     def explain(self, X: ArrayLike, n_rows: int = 5) -> Explanation:
         """Return the training rows behind each prediction.
 

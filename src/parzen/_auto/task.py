@@ -1,6 +1,9 @@
 """A labelled table, checked and encoded, as the self-tuning tools take it."""
 
 import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -13,7 +16,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from threadpoolctl import ThreadpoolController
 
 from .._engine import Floats, Integers, Workers
-from .._estimator.checks import check_random_state
+from .._estimator.checks import check_in_memory, check_random_state
 from .encoding import Encoder, as_table, learn_encoder
 from .search import Progress, Search
 
@@ -40,6 +43,7 @@ class Task:
 
 
 def read_task(X: Any, y: Any, groups: Any = None) -> Task:
+    check_in_memory(X, "A self-tuning tool")
     table, y = as_table(X), column_or_1d(y, warn=True)
     check_consistent_length(table, y, groups)
     if pd.isna(y).any():
@@ -82,8 +86,17 @@ def portion(progress: Progress, start: float, end: float) -> Progress:
 
 
 _libraries = cache(ThreadpoolController)
+_lock = threading.Lock()
+_limits: list[Any] = []
 
 
-def serial_blas() -> Any:
+@contextmanager
+def serial_blas() -> Iterator[None]:
     """BLAS's threads would spin beside the engine's, and its rounding depends on their number."""
-    return _libraries().limit(limits=1, user_api="blas")
+    with _lock:
+        _limits.append(_libraries().limit(limits=1, user_api="blas"))
+    try:
+        yield
+    finally:
+        with _lock:  # In whichever order threads leave, the last restores what the first found.
+            _limits.pop().restore_original_limits()

@@ -11,8 +11,9 @@ from .._engine import Floats, Integers
 from .._estimator.base import AS_FLOATS, Estimator, Model, fitted
 from .._estimator.checks import check_count
 from .._estimator.samples import Batch, Samples, weighted_rows
+from .._shards.blockwise import blockwise
 from .classes import Classes, label
-from .decisions import Decider, Explanation
+from .decisions import Decider, Explanation, no_explanation
 
 
 class Classifier(Decider, Estimator[Model]):
@@ -97,6 +98,10 @@ class Classifier(Decider, Estimator[Model]):
             _check_declared(labels, self._declared)
         return rows, labels.copy()
 
+    def _take_shards(self, X: Any, y: Any, sample_weight: Any) -> None:
+        super()._take_shards(X, y, sample_weight)
+        self._declared = None
+
     def _label(self, batch: Batch) -> tuple[Samples, Classes]:
         return label(batch, self._declared, self.priors, self.costs)
 
@@ -104,6 +109,7 @@ class Classifier(Decider, Estimator[Model]):
         """Return the samples with the greatest shares of each vote, those shares, and their distances."""
         raise NotImplementedError
 
+    @blockwise(no_explanation)
     def explain(self, X: ArrayLike, n_rows: int = 5) -> Explanation:
         """Return the training rows behind each prediction, with their shares of the vote.
 
@@ -121,9 +127,9 @@ class Classifier(Decider, Estimator[Model]):
             greatest share first.
         """
         samples, shares, distances = self._shares(X, check_count("n_rows", n_rows))
-        batch = self._store.batches[0]
-        rows = np.arange(len(batch))[weighted_rows(batch)][samples]
-        return Explanation(rows, np.asarray(batch.y)[rows], shares, distances)
+        batch: Any = self._store.batches[0]
+        rows = samples if isinstance(numbers := weighted_rows(batch), slice) else numbers[samples]
+        return Explanation(rows, batch.y[rows], shares, distances)
 
 
 def _check_declared(labels: Any, declared: NDArray[Any]) -> None:

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._engine import Floats, Integers
+from .._engine import Floats
 from .._estimator.checks import check_array_argument, check_choice, check_priors
 from .._estimator.samples import Batch, Samples, weigh, weighted_rows
+from .._shards.column import each, kept, mapped
 
 TIE = 1e-12  # Relative differences that are rounding error.
 
@@ -35,10 +36,10 @@ class Classes:
 def label(batch: Batch, declared: NDArray[Any] | None, priors: Any, costs: Any) -> tuple[Samples, Classes]:
     assert batch.y is not None
     y = batch.y[weighted_rows(batch)]
-    names = np.unique(y) if declared is None else declared
-    labels: Integers = np.searchsorted(names, y).astype(np.int64)
+    names = np.unique(np.concatenate(each(np.unique, y))) if declared is None else declared
+    labels = kept(mapped(lambda some: np.searchsorted(names, some).astype(np.int64), y))
     samples, count = weigh(batch, labels), len(names)
-    shares = np.bincount(labels, samples.masses, count) / samples.size
+    shares = samples.class_masses(count) / samples.size
     if costs is not None:
         costs = check_array_argument(
             "costs", costs, (count, count), "a row for each true class and a column for each decision"

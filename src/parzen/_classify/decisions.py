@@ -8,7 +8,9 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin
 
 from .._engine import Floats, Integers
-from .._estimator.checks import check_positive
+from .._estimator.checks import check_count, check_positive
+from .._shards.blockwise import blockwise
+from .._shards.column import is_dask
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,11 @@ def largest_shares(rows: Integers, shares: Floats, distances: Floats, count: int
     return tuple(np.take_along_axis(values, order, axis=1) for values in (rows, shares, distances))
 
 
+def no_explanation(model: Any, n_rows: int) -> Explanation:
+    shape = 0, min(check_count("n_rows", n_rows), model._voter_count())
+    return Explanation(*(np.empty(shape, kind) for kind in (np.int64, model.classes_.dtype, float, float)))
+
+
 class Decider(ClassifierMixin):
     """A subclass adds `predict_proba`."""
 
@@ -47,6 +54,7 @@ class Decider(ClassifierMixin):
         """Return each class's probability at each row."""
         raise NotImplementedError
 
+    @blockwise(lambda model: model.classes_[:0])
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         """Return the most probable class of each row or, with `costs`, the least costly decision.
 
@@ -62,6 +70,7 @@ class Decider(ClassifierMixin):
         probabilities = self.predict_proba(X)
         return self._classes.decide(probabilities)
 
+    @blockwise(lambda model, reject_cost: np.ma.MaskedArray(model.classes_[:0]))
     def predict_or_reject(self, X: ArrayLike, reject_cost: float) -> np.ma.MaskedArray:
         """Predict, but mask the rows where declining to is expected to cost less: Chow's rule.
 
@@ -81,3 +90,25 @@ class Decider(ClassifierMixin):
         risks = 1 - probabilities if costs is None else np.einsum("qi,ij->qj", probabilities, costs)
         rejected = risks.min(axis=1) > check_positive("reject_cost", reject_cost)
         return np.ma.MaskedArray(self._classes.decide(probabilities), rejected)
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return the accuracy of `predict`.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_queries, n_features)
+            The queries.
+        y : array-like of shape (n_queries,)
+            Their true labels.
+        sample_weight : array-like of shape (n_queries,), optional
+            How much each counts.
+
+        Returns
+        -------
+        float
+        """
+        if not is_dask(X):
+            return super().score(X, y, sample_weight)
+        from .._shards.lazy import accuracy
+
+        return accuracy(self.predict(X), y, sample_weight)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._engine import Floats, Integers, LeftOut, Workers
-from .._estimator.counting import search_until_settled
+from .._estimator.counting import NEARLY, search_until_settled
 from .._estimator.samples import Samples
 from .._estimator.space import Space
 from .ballots import Ballots, elect, score_every_k
@@ -101,6 +101,12 @@ class Electorate:
 
     def leave_one_out(self, greatest_k: int, rule: VotingRule, workers: Workers) -> Floats:
         """Return the mean error and Brier score of every k, by [k - 1, kind], from one search."""
+        if self.samples.is_sharded:
+            setting = self.classes, self.space, workers
+            return self.samples.tuned(
+                lambda part: Electorate(part, *setting).leave_one_out(greatest_k, rule, workers)
+            )[0]
+        greatest_k = min(greatest_k, max(int(self.samples.size / NEARLY) - 1, 1))
         voters = self.merged(workers) if rule.fair else self
         rows, losses = np.arange(len(voters.labels)), np.zeros((greatest_k, 2))
         importance = voters.samples.mass_of() * self.classes.factors[voters.labels]
@@ -168,11 +174,14 @@ class Electorate:
 
 def _precedence(samples: Samples, count: int) -> Integers:
     """Rank the classes by size, then by where they lie: by nothing that row order or names can change."""
-    assert samples.labels is not None
-    corners = np.full((3, count), np.inf)
-    for corner, values in zip(
-        corners, [samples.X[:, -1], samples.X.sum(axis=1, dtype=float), samples.X[:, 0]], strict=True
-    ):
-        np.minimum.at(corner, samples.labels, values.astype(float))
-    sizes = np.round(np.bincount(samples.labels, samples.masses, count) / samples.size, 12)
+
+    def corners_of(part: Samples) -> Floats:
+        assert part.labels is not None
+        corners, X = np.full((3, count), np.inf), part.X
+        for corner, values in zip(corners, [X[:, -1], X.sum(axis=1, dtype=float), X[:, 0]], strict=True):
+            np.minimum.at(corner, part.labels, values.astype(float))
+        return corners
+
+    corners = np.min(samples.each(corners_of), axis=0)
+    sizes = np.round(samples.class_masses(count) / samples.size, 12)
     return np.argsort(np.lexsort([*corners, -sizes])).astype(np.int64)

@@ -8,10 +8,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from .._engine import Floats, Integers
 from .._estimator.checks import check_choice, check_hints
-from .._estimator.counting import NEARLY, check_enough, read_k
+from .._estimator.counting import check_enough, read_k
 from .._estimator.samples import Batch, weighted_rows
 from .._estimator.space import read_metric, read_space
 from .._neighbors import NeighborSearch, Searchable
+from .._shards.blockwise import a_number_for_each_class, blockwise
 from ..metrics import Metric
 from .base import Classifier
 from .classes import Classes
@@ -120,8 +121,7 @@ class KNeighborsClassifier(Classifier[_Voters], NeighborSearch[_Voters]):
     def _losses(self) -> Floats:
         model = self._model
         if model.losses is None:
-            greatest = min(GREATEST_AUTO_K, max(int(model.size / NEARLY) - 1, 1))
-            model.losses = model.electorate.leave_one_out(greatest, self._rule(), self._workers())
+            model.losses = model.electorate.leave_one_out(GREATEST_AUTO_K, self._rule(), self._workers())
         return model.losses
 
     def _default_k(self) -> int:
@@ -144,10 +144,14 @@ class KNeighborsClassifier(Classifier[_Voters], NeighborSearch[_Voters]):
             raise AttributeError("loo_errors_ exists only with n_neighbors='auto'.")
         return self._losses()[:, 0].copy()
 
+    def _voter_count(self) -> int:
+        return len(self._model.index.points)
+
     def _shares(self, X: ArrayLike, count: int) -> tuple[Integers, Floats, Floats]:
         queries = self._model.space.place(self._queries(X), self._workers())
         return self._model.electorate.shares(queries, self._default_k(), self._rule(), count, self._workers())
 
+    @blockwise(a_number_for_each_class)
     def predict_proba(self, X: ArrayLike | None) -> Floats:
         """Return each class's share of the vote.
 

@@ -13,6 +13,8 @@ from .._estimator.checks import check_choice, check_positive, check_rtol
 from .._estimator.moments import means
 from .._estimator.samples import Batch, Samples
 from .._estimator.space import Space
+from .._shards.blockwise import blockwise
+from .._shards.column import each, mapped
 from ..metrics import Cosine, Euclidean
 from ..windows import Gaussian
 from .classes import Classes
@@ -42,6 +44,10 @@ class _Network:
     width: float
     inputs: _InputLayer
     patterns: Samples
+
+
+def _units_of(model: Any, layer: str) -> Floats:
+    return np.empty((0, len(model._model.patterns.X if layer == "pattern" else model.classes_)))
 
 
 class PNNClassifier(WindowClassifier[_Network]):
@@ -111,8 +117,9 @@ class PNNClassifier(WindowClassifier[_Network]):
         (samples, classes), workers, inputs = self._label(batch), self._workers(), _InputLayer()
         if self.normalize == "lift":
             centre = means(samples)
-            inputs = _InputLayer(centre, float(Euclidean()(samples.X, centre).max()) or 1.0)
-        patterns = replace(samples, X=inputs(samples.X))
+            radius = max(each(lambda X: Euclidean()(X, centre).max(), samples.X))
+            inputs = _InputLayer(centre, float(radius) or 1.0)
+        patterns = replace(samples, X=mapped(inputs, samples.X))
         # Between unit vectors, w.x - 1 is minus half the squared distance: a Gaussian window.
         parts = patterns, classes, Space(Euclidean()), Gaussian(), workers
         sigma = choose_width(*parts) if isinstance(self.sigma, str) else float(self.sigma)
@@ -133,10 +140,12 @@ class PNNClassifier(WindowClassifier[_Network]):
         A pattern feeds only its own class, with weight 1 unless there are sample weights or priors.
         """
         patterns, factors = self._model.patterns, self._classes.factors
-        weights = np.zeros((len(patterns.X), len(factors)))
-        weights[np.arange(len(weights)), patterns.labels] = patterns.mass_of() * factors[patterns.labels]
+        labels = np.asarray(patterns.labels)
+        weights = np.zeros((len(labels), len(factors)))
+        weights[np.arange(len(labels)), labels] = patterns.mass_of() * factors[labels]
         return weights
 
+    @blockwise(lambda model: np.empty((0, model.n_features_in_ + (model._model.inputs.centre is not None))))
     def input_activations(self, X: ArrayLike) -> Floats:
         """Return what the input units emit: each row at unit length.
 
@@ -151,6 +160,7 @@ class PNNClassifier(WindowClassifier[_Network]):
         """
         return self._model.inputs.shown(self._inputs(self._queries(X)))
 
+    @blockwise(_units_of)
     def log_activations(self, X: ArrayLike, layer: str = "category") -> Floats:
         """Return the logarithm of what a layer's units emit.
 

@@ -15,6 +15,9 @@ from .._estimator.counting import search_until_settled
 from .._estimator.moments import means, quantiles
 from .._estimator.samples import Samples
 from .._estimator.space import Space
+from .._shards.blockwise import a_number_for_each_class, blockwise
+from .._shards.column import each, mapped, nonzero_rows
+from .._smoothing.rules import narrowing
 from ..windows import Window
 from .base import Classifier
 from .classes import Classes
@@ -34,11 +37,12 @@ class ClassSums:
     ) -> None:
         assert samples.labels is not None
         self.classes, self.space, self.window = classes, space, window
-        factors = classes.factors[samples.labels]
-        self.rows = slice(None) if factors.min() > 0 else np.flatnonzero(factors)
-        self.present, groups = np.unique(samples.labels[self.rows], return_inverse=True)
-        weights = (samples.mass_of() * factors)[self.rows]
-        self.index = space.index(samples.X[self.rows], workers, weights, groups.astype(np.int64))
+        factors = mapped(classes.factors.take, samples.labels)
+        self.rows = nonzero_rows(factors)
+        self.present = np.flatnonzero((samples.class_masses(len(classes.names)) > 0) & (classes.factors > 0))
+        groups = mapped(self.present.searchsorted, samples.labels[self.rows])
+        weights = factors if samples.masses is None else mapped(np.multiply, samples.masses, factors)
+        self.index = space.index(samples.X[self.rows], workers, weights[self.rows], groups)
 
     def log_sums(self, queries: Any, width: float, rtol: float, workers: Workers, pooled: bool) -> Floats:
         sums = np.full((len(queries), len(self.classes.names)), -np.inf)
@@ -51,6 +55,7 @@ class ClassSums:
         index, n = self.index, len(self.index.points)
         assert index.weights is not None
         weights, shape = index.weights, (len(queries), min(count, n))
+        heaviest = max(each(np.max, weights))
         totals = logsumexp(self.log_sums(queries, width, rtol, workers, pooled=True), axis=1, keepdims=True)
         rows, (shares, gaps) = np.empty(shape, np.int64), np.empty((2, *shape))
 
@@ -60,7 +65,7 @@ class ClassSums:
             rows[batch], shares[batch], gaps[batch] = largest_shares(
                 found, heights * weights[found], distances, count
             )
-            return shares[batch, -1] >= heights[:, -1] * weights.max()  # No farther row can outweigh them.
+            return shares[batch, -1] >= heights[:, -1] * heaviest  # No farther row can outweigh them.
 
         search_until_settled(index, queries, np.arange(len(queries)), count, n, workers, settle)
         return (rows if isinstance(self.rows, slice) else self.rows[rows]), shares, gaps
@@ -73,6 +78,9 @@ class ClassSums:
 
 def choose_width(samples: Samples, classes: Classes, space: Space, window: Window, workers: Workers) -> float:
     """Return the width with the least leave-one-out Brier score; of equally good ones, the widest."""
+    if samples.is_sharded:
+        width, size = samples.tuned(lambda part: choose_width(part, classes, space, window, workers))
+        return width * narrowing(samples, size)
     samples = samples.merged()
     sums = ClassSums(samples, classes, space, window, workers)
     kept = np.arange(len(samples.X))[sums.rows]
@@ -134,10 +142,14 @@ class WindowClassifier(Classifier[Model]):
         tolerance = rtol / (1 + rtol) if pooled else rtol / 2
         return self._sums.log_sums(queries, self._width, tolerance, self._workers(), pooled)
 
+    def _voter_count(self) -> int:
+        return len(self._sums.index.points)
+
     def _shares(self, X: ArrayLike, count: int) -> tuple[Integers, Floats, Floats]:
         queries = self._inputs(self._queries(X))
         return self._sums.shares(queries, self._width, count, check_rtol(self.rtol), self._workers())
 
+    @blockwise(a_number_for_each_class)
     def predict_proba(self, X: ArrayLike) -> Floats:
         """Return each class's probability, within `rtol` absolutely; the priors where no window reaches.
 
@@ -154,6 +166,7 @@ class WindowClassifier(Classifier[Model]):
         # Probabilities too small for float64 stay above 0 and in order, for rankings and log-losses.
         return np.exp(np.maximum(logs, UNDERFLOW)) * (UNDERFLOW / np.minimum(logs, UNDERFLOW))
 
+    @blockwise(a_number_for_each_class)
     def predict_log_proba(self, X: ArrayLike) -> Floats:
         """Return each class's log probability, within `rtol` however small the probability is.
 

@@ -8,6 +8,7 @@ from sklearn.base import DensityMixin
 
 from .._engine import Floats
 from .._estimator.base import Estimator, Model
+from .._shards.blockwise import a_number, blockwise
 
 
 class Density(DensityMixin, Estimator[Model]):
@@ -51,6 +52,7 @@ class Density(DensityMixin, Estimator[Model]):
         """Return the log density at each row."""
         raise NotImplementedError
 
+    @blockwise(a_number)
     def pdf(self, X: ArrayLike) -> Floats:
         """Return the density at each row. It can underflow, or overflow; `score_samples` cannot.
 

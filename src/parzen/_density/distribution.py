@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 
 from .._engine import Floats, Workers
 from .._estimator.checks import check_count, check_random_state, check_rtol, check_share
-from .._estimator.samples import Samples
+from .._estimator.samples import Samples, seeded_rows
+from .._shards.blockwise import a_number, blockwise
 from .._smoothing.mixture import Mixture
 from .._smoothing.rules import Choice
 from .base import Density
@@ -41,7 +42,7 @@ class Estimate:
             samples = self.mixture.samples
             if len(samples.X) < 2 and samples.size < 2:
                 raise ValueError("Leave-one-out densities need at least 2 rows; got 1 sample.")
-            rows = np.sort(np.random.default_rng(0).permutation(len(samples.X))[:CALIBRATION_ROWS])
+            rows = seeded_rows(len(samples.X), CALIBRATION_ROWS)
             logs = self.mixture.log_left_out(rows, samples.mass_left(rows), self.rtol, workers)
             order = np.argsort(logs)
             self._left_out = logs[order], np.cumsum(samples.mass_of(rows[order]))
@@ -53,6 +54,7 @@ class Distribution(Density[Estimate]):
 
     rtol: float
 
+    @blockwise(a_number)
     def score_samples(self, X: ArrayLike) -> Floats:
         """Return the log density at each row.
 
@@ -84,7 +86,7 @@ class Distribution(Density[Estimate]):
         """
         mixture, count = self._model.mixture, check_count("n_samples", n_samples, least=0)
         samples, random = mixture.samples, check_random_state(random_state)
-        chances = None if samples.masses is None else samples.masses / samples.size
+        chances = None if samples.masses is None else np.asarray(samples.masses) / samples.size
         rows = random.choice(len(samples.X), count, p=chances)
         steps = mixture.smoother.sample(random, count, mixture.d) * mixture.factors_of(rows)[:, None]
         return mixture.domain.fold(samples.X[rows] + steps)
@@ -101,6 +103,7 @@ class Distribution(Density[Estimate]):
             raise ValueError(f"{name} contains NaN. Drop the missing values first.")
         return self._model.line, array.ravel(), array.shape[:1]
 
+    @blockwise(a_number)
     def cdf(self, x: ArrayLike) -> Floats:
         """Return the mass below each point. Only for one feature.
 
@@ -118,6 +121,7 @@ class Distribution(Density[Estimate]):
         line, points, shape = self._on_line("cdf", "x", x)
         return line.mass(1, points).reshape(shape)[()]
 
+    @blockwise(a_number)
     def sf(self, x: ArrayLike) -> Floats:
         """Return the mass above each point, accurately however small it is. Only for one feature.
 
@@ -133,6 +137,7 @@ class Distribution(Density[Estimate]):
         line, points, shape = self._on_line("sf", "x", x)
         return line.mass(-1, points).reshape(shape)[()]
 
+    @blockwise(a_number)
     def quantile(self, q: ArrayLike) -> Floats:
         """Return the points at which `cdf` reaches some levels. Only for one feature.
 
@@ -207,6 +212,7 @@ class Distribution(Density[Estimate]):
             sizes
         )
 
+    @blockwise(lambda model, **_: (np.empty(0),) * 2)
     def band(
         self, X: ArrayLike, confidence: float = 0.95, n_resamples: int = 200, random_state: Any = None
     ) -> tuple[Floats, Floats]:
@@ -230,13 +236,13 @@ class Distribution(Density[Estimate]):
         lower, upper : ndarray of shape (n_queries,)
         """
         queries, mixture, workers = self._queries(X), self._model.mixture, self._workers()
-        samples, random = mixture.samples, check_random_state(random_state)
+        samples, X, random = mixture.samples, np.asarray(mixture.samples.X), check_random_state(random_state)
         beyond, estimates = (1 - check_share("confidence", confidence)) / 2, []
         for _ in range(check_count("n_resamples", n_resamples, 2)):
             counts = random.multinomial(max(round(samples.size), 1), samples.mass_of() / samples.size)
             rows = np.flatnonzero(counts)
             factors = None if mixture.factors is None else mixture.factors[rows]
-            drawn = Samples(samples.X[rows], counts[rows].astype(float))
+            drawn = Samples(X[rows], counts[rows].astype(float))
             again = Mixture(drawn, mixture.smoother, mixture.domain, workers, factors)
             estimates.append(np.exp(again.log_density(queries, check_rtol(self.rtol), workers)))
         lower, upper = np.quantile(estimates, [beyond, 1 - beyond], axis=0)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from .._engine import Floats
 from .._estimator.base import fitted
-from .._estimator.checks import check_array_argument, check_hints, check_rtol, is_number
+from .._estimator.checks import check_array_argument, check_hints, check_in_memory, check_rtol, is_number
 from .._estimator.samples import Batch, weigh, weighted_rows
 from .._estimator.space import Space, read_metric, read_space
 from .._smoothing.adaptive import WIDENING, abramson_factors, read_adaptive
@@ -117,10 +117,15 @@ class KernelDensity(Distribution):
         read_window(self.kernel)
         read_bandwidth(self.bandwidth, rows.shape[1])
         Space(read_metric(self.metric, 2, self.metric_params)).norm("a density")
-        read_domain(self.bounds, self.period, rows)
+        read_domain(self.bounds, self.period, rows).check(rows)
         if np.ndim(self.adaptive) and self.__sklearn_is_fitted__():
             raise ValueError("partial_fit does not combine with one adaptive width for each row. Use fit.")
         read_adaptive(self.adaptive, len(rows))
+
+    def _take_shards(self, X: Any, y: Any, sample_weight: Any) -> None:
+        if np.ndim(self.adaptive) or self.adaptive:
+            check_in_memory(X, "adaptive")
+        super()._take_shards(X, y, sample_weight)
 
     def _build(self, batch: Batch) -> Estimate:
         samples, window, workers = weigh(batch), read_window(self.kernel), self._workers()

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._engine import Floats, Index, Integers
+from .._engine import Floats, Integers
 from .._estimator.base import fitted
 from .._estimator.counting import NEARLY, check_enough, read_k, search_until_settled
 from .._estimator.samples import Batch, Samples, weigh
-from .._estimator.space import Space, read_metric, read_space
+from .._estimator.space import AnyIndex, Space, read_metric, read_space
+from .._shards.blockwise import a_number, blockwise
 from ..metrics import Metric
 from .base import Density
 
@@ -20,7 +21,7 @@ from .base import Density
 class _Balls:
     samples: Samples
     space: Space
-    index: Index
+    index: AnyIndex
     k: int
     log_unit_volume: float
 
@@ -97,6 +98,7 @@ class KNeighborsDensity(Density[_Balls]):
         if self.unbiased and self._model.k < 2:
             raise ValueError("unbiased=True counts k - 1 samples, so n_neighbors must be at least 2.")
 
+    @blockwise(a_number)
     def score_samples(self, X: ArrayLike) -> Floats:
         """Return the log density at each row.
 

@@ -10,9 +10,10 @@ from sklearn.base import OutlierMixin
 
 from .._engine import Floats
 from .._estimator.base import Estimator, fitted
-from .._estimator.checks import check_share
+from .._estimator.checks import check_in_memory, check_share
 from .._estimator.samples import Batch, weigh
 from .._estimator.space import Space
+from .._shards.blockwise import a_number, blockwise
 from .._smoothing.domain import Domain
 from .._smoothing.mixture import Mixture
 from .._smoothing.rules import choose, read_bandwidth
@@ -86,6 +87,7 @@ class DensityOutlierDetector(OutlierMixin, Estimator[_Reference]):
         -------
         self
         """
+        check_in_memory(X, "DensityOutlierDetector")
         return self._fit(X, None, sample_weight)
 
     def _rate(self) -> float:
@@ -123,6 +125,7 @@ class DensityOutlierDetector(OutlierMixin, Estimator[_Reference]):
             model.logs[min(np.searchsorted(model.ends, allowed, "right"), len(model.logs) - 1)] - LEVEL
         )
 
+    @blockwise(a_number)
     def score_samples(self, X: ArrayLike) -> Floats:
         """Return each row's log density: the lower, the more unusual.
 
@@ -146,6 +149,7 @@ class DensityOutlierDetector(OutlierMixin, Estimator[_Reference]):
             logs[~own] = mixture.log_density(queries[~own], RTOL, workers)
         return logs
 
+    @blockwise(a_number)
     def p_values(self, X: ArrayLike) -> Floats:
         """Return the chance that an ordinary row is at least as unusual as each of these.
 
@@ -165,6 +169,7 @@ class DensityOutlierDetector(OutlierMixin, Estimator[_Reference]):
         below = np.r_[0, model.ends][np.searchsorted(model.logs - LEVEL, logs, "right")]
         return (below + 1) / (model.ends[-1] + 1)
 
+    @blockwise(a_number)
     def decision_function(self, X: ArrayLike) -> Floats:
         """Return `score_samples` less `offset_`, which is negative for outliers.
 
@@ -179,6 +184,7 @@ class DensityOutlierDetector(OutlierMixin, Estimator[_Reference]):
         """
         return np.maximum(self.score_samples(X), -np.finfo(float).max) - self.offset_
 
+    @blockwise(lambda model: np.empty(0, int))
     def predict(self, X: ArrayLike) -> NDArray[np.int64]:
         """Return -1 for the rows whose p-value is at most `false_alarm_rate`, and 1 for the others.
 

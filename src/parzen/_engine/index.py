@@ -18,19 +18,24 @@ FEW_ROWS = 512  # So few that sums are made exact: there is nothing to save.
 class Index(Layouts):
     """Answers the three questions about stored samples."""
 
-    def nearest(self, queries: Queries, k: int, workers: Workers) -> tuple[Floats, Integers]:
-        """Return the distances and rows of each query's `k` nearest, equal distances in row order."""
-        distances, rows = find_nearest(self.search(queries, self._safe_metric(), workers), k)
+    def nearest(
+        self, queries: Queries, k: int, workers: Workers, span: float = 0.0
+    ) -> tuple[Floats, Integers]:
+        """Return the distances and rows of each query's `k` nearest, equal distances in row order.
+
+        A shard is told the `span` of all the rows, so that every shard measures alike.
+        """
+        distances, rows = find_nearest(self.search(queries, self._safe_metric(span), workers), k)
         if self.metric == Euclidean() and distances[:, -1].max() == math.inf:
             far = distances[:, -1] == math.inf
             distances[far], rows[far] = find_nearest(self.search(queries[far], Minkowski(2), workers), k)
         return distances, rows
 
     def within(
-        self, queries: Queries, radii: Floats, sort: bool, workers: Workers
+        self, queries: Queries, radii: Floats, sort: bool, workers: Workers, span: float = 0.0
     ) -> tuple[Floats, Integers, Integers]:
         """Return the distances and rows up to each query's radius, and where each query's run begins."""
-        return find_within(self.search(queries, self._safe_metric(radii.max()), workers), radii, sort)
+        return find_within(self.search(queries, self._safe_metric(span, radii.max()), workers), radii, sort)
 
     def log_sums(
         self,
@@ -51,7 +56,8 @@ class Index(Layouts):
         request = SumRequest(window, float(width), float(rtol), pooled)
         return Summation(self, request, workers, horizons).answer(queries)
 
-    def _safe_metric(self, radius: float = 0.0) -> Metric:
+    def _safe_metric(self, span: float, radius: float = 0.0) -> Metric:
         """Return the metric, in a slower form if squares could overflow or underflow."""
-        extreme = (self.span > 0 and not is_safe(self.span)) or radius > SAFE_SIZES[1]
+        span = span or self.span
+        extreme = (span > 0 and not is_safe(span)) or radius > SAFE_SIZES[1]
         return Minkowski(2) if extreme and self.metric == Euclidean() else self.metric

@@ -84,11 +84,11 @@ class Layouts:
         self.low, self.high = extent(self.points, workers)
         self.factors = np.ones(points.shape[1]) if units is None else 1 / units
         self.span = float(np.max((self.high - self.low) * self.factors))
-        self._built: dict[Any, Any] = {}
+        self.built: dict[Any, Any] = {}
         self._searched = 0
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_built": {}, "_searched": 0}
+        return vars(self) | {"built": {}, "_searched": 0}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # Arrays that come from a memory map need not be aligned.
@@ -101,7 +101,7 @@ class Layouts:
 
     def once(self, name: Any, build: Callable[[], Built]) -> Built:
         # No lock, which a fork could leave held: at worst two threads build the same thing.
-        return self._built[name] if name in self._built else self._built.setdefault(name, build())
+        return self.built[name] if name in self.built else self.built.setdefault(name, build())
 
     def tiled(self, workers: Workers) -> TiledTree:
         return self.once("tiled", lambda: TiledTree(self.points, self.factors, self.groups, workers))

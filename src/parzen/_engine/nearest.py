@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .._compile.kernels import kernel
 from .._compile.lanes import bits, lane_of, load, lowest_bit, scratch, store
 from .._compile.vectors import Lanes
 from .arrays import Floats, Integers
@@ -17,6 +18,29 @@ def find_nearest(walk: Walk, k: int) -> tuple[Floats, Integers]:
     rule = Nearest if k <= LONGEST_LIST else ManyNearest
     walk.run(lambda search: rule(search, distances, rows))
     return distances, rows
+
+
+@kernel
+def merge_nearest(
+    distances: Floats, rows: Integers, queries: Integers, more_distances: Floats, more_rows: Integers
+) -> None:
+    """Merge further sorted neighbours of some `queries` into their sorted lists."""
+    k, width = rows.shape[1], more_rows.shape[1]
+    for i in range(len(queries)):
+        near, near_rows, more = distances[queries[i]], rows[queries[i]], 0
+        while more < min(k, width) and precedes(
+            more_distances[i, more], more_rows[i, more], near[k - 1 - more], near_rows[k - 1 - more]
+        ):
+            more += 1
+        old = k - more  # So many stay. Filling from the end overwrites none that is still needed.
+        while more:
+            at = old + more - 1
+            if old and precedes(
+                more_distances[i, more - 1], more_rows[i, more - 1], near[old - 1], near_rows[old - 1]
+            ):
+                near[at], near_rows[at], old = near[old - 1], near_rows[old - 1], old - 1
+            else:
+                near[at], near_rows[at], more = more_distances[i, more - 1], more_rows[i, more - 1], more - 1
 
 
 class Nearest(Rule):

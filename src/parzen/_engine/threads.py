@@ -17,6 +17,21 @@ SMALL_JOB = 2_000_000
 CHUNK_WORK = 20_000_000
 """Work that ends within some tens of milliseconds."""
 
+_task = threading.local()
+
+
+def is_in_task() -> bool:
+    return getattr(_task, "running", False)
+
+
+def within_task(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Call a function with all its kernels on this thread, as another scheduler keeps the cores busy."""
+    outer, _task.running = is_in_task(), True
+    try:
+        return function(*arguments)
+    finally:
+        _task.running = outer
+
 
 def thread_count(n_jobs: int | None) -> int:
     if n_jobs is not None and n_jobs > 0:
@@ -38,7 +53,7 @@ class Workers:
 
     def each(self, task: Callable[[Any], object], items: Sequence[Any], work: float) -> None:
         """Call `task` on every item; `work` is the most that they can take together."""
-        if work < SMALL_JOB:
+        if work < SMALL_JOB or is_in_task():
             for item in items:
                 task(item)
             return

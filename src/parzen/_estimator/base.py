@@ -13,6 +13,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import validate_data
 
 from .._engine import Workers, copy_rows
+from .._shards.column import Column, is_dask
 from .checks import check_finite, check_weights, read_workers
 from .samples import Batch, concatenate
 
@@ -63,7 +64,7 @@ class Estimator(BaseEstimator, Generic[Model]):
 
     def _fit(self, X: ArrayLike, y: Any, sample_weight: ArrayLike | None) -> Self:
         with self._transaction(afresh=True) as draft:
-            draft._take(X, y, sample_weight)
+            (draft._take_shards if is_dask(X) else draft._take)(X, y, sample_weight)
             draft._model  # noqa: B018  Builds it.
             draft._check_fit()
         return self
@@ -71,12 +72,32 @@ class Estimator(BaseEstimator, Generic[Model]):
     def _take(self, X: ArrayLike, y: Any, sample_weight: ArrayLike | None) -> None:
         """Add rows. The model is built when next needed, so that a stream of batches costs one fit."""
         first = not self.__sklearn_is_fitted__()
+        if is_dask(X) or (not first and isinstance(self._store.batches[0].X, Column)):
+            raise ValueError(
+                "partial_fit does not combine with Dask. Concatenate the collections, and call fit."
+            )
         rows, labels = self._read(X, y, first)
         check_finite(rows, getattr(self, "feature_names_in_", None))
         weights = check_weights(sample_weight, len(rows))
         self._check_rows(rows)
         batch = Batch(copy_rows(rows, rows.dtype, self._workers()), labels, weights)
         self._store = Store([batch] if first else [*self._store.batches, batch])
+
+    def _take_shards(self, X: Any, y: Any, sample_weight: Any) -> None:
+        """Take a Dask collection's rows, which are checked and copied where they lie."""
+        from .._shards.reading import read_shards
+
+        blank = copy.copy(self)
+
+        def check(*arrays: Any) -> tuple[Any, ...]:
+            (estimator := copy.copy(blank))._take(*arrays)
+            batch = estimator._store.batches[0]
+            return batch.X, batch.y, batch.weights
+
+        batch = Batch(*read_shards(check, X, y, sample_weight))
+        no_rows = X._meta if hasattr(X, "columns") else np.empty((0, batch.X.shape[1]))
+        validate_data(self, no_rows, skip_check_array=True)
+        self._store = Store([batch])
 
     def _check_rows(self, rows: NDArray[Any]) -> None:
         """Refuse, before the model is built, arguments and rows that no further rows could mend."""

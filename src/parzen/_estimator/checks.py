@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn import utils
 
 from .._engine import Floats, Workers
+from .._shards.column import is_dask
 
 LARGEST_VALUE = 1e300  # Gaps between larger numbers could overflow.
 
@@ -24,6 +25,11 @@ def check_finite(X: NDArray[Any], names: Any = None, argument: str = "X") -> Non
     if np.isinf(X[row, column]):
         raise ValueError(f"{argument} contains infinity {place}. Drop or clip such values first.")
     raise ValueError(f"{argument} contains a value beyond ±{LARGEST_VALUE:g} {place}. Rescale the column.")
+
+
+def check_in_memory(X: Any, purpose: str) -> None:
+    if is_dask(X):
+        raise ValueError(f"{purpose} needs its rows in memory. Pass X.compute(), or a sample of X.")
 
 
 def is_number(value: Any) -> bool:

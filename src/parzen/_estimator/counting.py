@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._engine import Floats, Index, Integers, Workers
+from .._engine import Floats, Integers, Workers
 from .checks import check_choice, check_count, is_number
+from .space import AnyIndex
 
 SCHEDULES = {"sqrt": math.sqrt, "log": math.log}
 BATCH_ENTRIES = 2_000_000
@@ -40,7 +41,7 @@ def check_enough(k: int, n: float) -> None:
 
 
 def search_until_settled(
-    index: Index,
+    index: AnyIndex,
     queries: Any,
     pending: Integers,
     width: int,

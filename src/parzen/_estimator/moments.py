@@ -1,5 +1,7 @@
 """Weighted statistics of the columns. Whole-number masses give what repeated rows give."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -9,37 +11,37 @@ from .samples import Samples
 
 def constant_columns(samples: Samples) -> NDArray[np.bool_]:
     # Not by the variance: that of thirty copies of 0.1 is not 0.
-    return (samples.X[0] == samples.X).all(axis=0)
+    first = samples.X[0]
+    return np.all(samples.each(lambda part: (first == part.X).all(axis=0)), axis=0)
 
 
 def means(samples: Samples) -> Floats:
     origin = samples.X[0].astype(float)
-    return origin + np.einsum("i,ij->j", samples.mass_of(), samples.X - origin) / samples.size
+    sums = samples.each(lambda part: np.einsum("i,ij->j", part.mass_of(), part.X - origin))
+    return origin + np.sum(sums, axis=0) / samples.size
 
 
-def _scaled_gaps(samples: Samples) -> tuple[Floats, Floats]:
-    """Return gaps from the mean in units that keep their squares in range, and those units."""
-    gaps = samples.X - means(samples)
-    units = np.maximum(np.abs(gaps).max(axis=0), np.finfo(float).tiny)
-    gaps /= units
-    return gaps, units
-
-
-def _degrees_of_freedom(samples: Samples) -> float:
-    return max(samples.size - 1, samples.size / 2)
+def _second_moments(samples: Samples, products: Callable[[Floats, Floats], Floats]) -> tuple[Floats, Floats]:
+    """Return the mean `products` of gaps from the mean, in units that keep them in range; and those units."""
+    centre = means(samples)
+    tops = samples.each(lambda part: np.abs(part.X - centre).max(axis=0))
+    units = np.maximum(np.max(tops, axis=0), np.finfo(float).tiny)
+    sums = samples.each(lambda part: products(part.mass_of(), (part.X - centre) / units))
+    return np.sum(sums, axis=0) / max(samples.size - 1, samples.size / 2), units
 
 
 def deviations(samples: Samples) -> Floats:
-    gaps, units = _scaled_gaps(samples)
-    return units * np.sqrt(
-        np.einsum("i,ij,ij->j", samples.mass_of(), gaps, gaps) / _degrees_of_freedom(samples)
+    variances, units = _second_moments(
+        samples, lambda masses, gaps: np.einsum("i,ij,ij->j", masses, gaps, gaps)
     )
+    return units * np.sqrt(variances)
 
 
 def covariance(samples: Samples) -> Floats:
-    gaps, units = _scaled_gaps(samples)
-    products = np.einsum("ij,ik->jk", gaps * samples.mass_of()[:, None], gaps)
-    return products / _degrees_of_freedom(samples) * np.outer(units, units)
+    matrix, units = _second_moments(
+        samples, lambda masses, gaps: np.einsum("ij,ik->jk", gaps * masses[:, None], gaps)
+    )
+    return matrix * np.outer(units, units)
 
 
 def quantiles(

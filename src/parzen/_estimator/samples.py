@@ -1,18 +1,28 @@
 """Training rows, and what their weights mean."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._engine import Floats, Integers
+from .._shards.column import Column, each, kept, mapped, nonzero_rows, on_rows, remade
+
+SAMPLED_ROWS = 2_000, 100_000  # The fewest and the most.
+SAMPLED_NUMBERS = 4_000_000
+
+
+def seeded_rows(n: int, count: int) -> Integers:
+    """Return up to `count` row numbers, ascending, which depend on nothing else."""
+    return np.arange(n) if n <= count else np.sort(np.random.default_rng(0).choice(n, count, replace=False))
 
 
 @dataclass(frozen=True)
 class Batch:
-    """Rows as the user gave them."""
+    """Rows as the user gave them. From a Dask collection, each array here and in `Samples` is a `Column`."""
 
     X: NDArray[Any]
     y: NDArray[Any] | None
@@ -50,20 +60,50 @@ class Samples:
     shares: Floats | None = None
     labels: Integers | None = None
 
-    @property
+    @cached_property
     def size(self) -> float:
         """The n of the formulas."""
-        return len(self.X) if self.masses is None else float(self.masses.sum())
+        return len(self.X) if self.masses is None else float(sum(each(np.sum, self.masses)))
+
+    @property
+    def is_sharded(self) -> bool:
+        return isinstance(self.X, Column)
+
+    def each(self, task: Callable[["Samples"], Any]) -> list[Any]:
+        """Return `task` of each shard's samples. Rows in memory are one shard."""
+        return each(lambda *arrays: task(Samples(*arrays)), self.X, self.masses, self.shares, self.labels)
+
+    def tuned(self, task: Callable[["Samples"], Any]) -> tuple[Any, float]:
+        """Return `task` of all the samples or, if sharded, of a seeded part; and that part's size."""
+        if not self.is_sharded:
+            return task(self), self.size
+
+        def of_part(*arrays: Any) -> tuple[Any, float]:
+            return Samples(*arrays).tuned(task)
+
+        rows = seeded_rows(len(self.X), int(np.clip(SAMPLED_NUMBERS // self.X.shape[1], *SAMPLED_ROWS)))
+        return on_rows(of_part, rows, self.X, self.masses, self.shares, self.labels)
+
+    def class_masses(self, count: int) -> Floats:
+        return np.sum(
+            each(lambda labels, masses: np.bincount(labels, masses, count), self.labels, self.masses), axis=0
+        )
 
     def mass_of(self, rows: Any = slice(None)) -> Floats:
-        return np.broadcast_to(1.0 if self.masses is None else self.masses, len(self.X))[rows]
+        return np.broadcast_to(1.0, len(self.X))[rows] if self.masses is None else self.masses[rows]
 
     def mass_left(self, rows: Any = slice(None)) -> Floats:
         """Return what remains of each row when one observation of it is left out."""
         return self.mass_of(rows) - (1.0 if self.shares is None else self.shares[rows])
 
     def merged(self) -> "Samples":
-        """Return the same samples with the copies of a row, and its label, as one heavier row."""
+        """Return the same samples with the copies of a row, and its label, as one heavier row.
+
+        Copies in different shards stay apart.
+        """
+        if self.is_sharded:
+            merged = Samples(*remade(_merged_shard, self.X, self.masses, self.shares, self.labels))
+            return self if len(merged.X) == len(self.X) else merged
         table = np.ascontiguousarray(self.X if self.labels is None else np.c_[self.X, self.labels]) + 0.0
         as_bytes = table.view(np.dtype((np.void, table[0].nbytes)))[:, 0]
         _, firsts, kinds, copies = np.unique(
@@ -77,25 +117,31 @@ class Samples:
         return Samples(self.X[rows], masses, shares, None if self.labels is None else self.labels[rows])
 
 
+def _merged_shard(*arrays: Any) -> tuple[Any, ...]:
+    merged = Samples(*arrays).merged()
+    return merged.X, np.array(merged.mass_of()), merged.shares, merged.labels
+
+
 def weighted_rows(batch: Batch) -> Any:
     """Return the index that drops the rows of zero weight."""
-    if batch.weights is None or batch.weights.min() > 0:
-        return slice(None)
-    if batch.weights.max() == 0:
+    rows = slice(None) if batch.weights is None else nonzero_rows(batch.weights)
+    if not isinstance(rows, slice) and not len(rows):
         raise ValueError(
             "Every sample weight is zero; at least one number in sample_weight must be above zero."
         )
-    return np.flatnonzero(batch.weights)
+    return rows
 
 
 def weigh(batch: Batch, labels: Integers | None = None) -> Samples:
     """Read whole-number weights as counts, and rescale others to sum to Kish's effective size."""
     rows = weighted_rows(batch)
-    if batch.weights is None or np.all(batch.weights[rows] == 1):
-        return Samples(batch.X[rows], labels=labels)
-    weights = batch.weights[rows]
-    if weights.max() <= 2**53 and np.all(weights == np.round(weights)):
-        return Samples(batch.X[rows], weights, labels=labels)
-    weights = weights / weights.max()
-    masses = np.maximum(weights * (weights.sum() / np.square(weights).sum()), np.finfo(float).tiny)
-    return Samples(batch.X[rows], masses, masses, labels)
+    if batch.weights is None:
+        return Samples(batch.X, labels=labels)
+    X, weights = batch.X[rows], kept(batch.weights[rows])
+    greatest, fractional = np.max(each(lambda w: (w.max(), np.any(w != np.round(w))), weights), axis=0)
+    if greatest <= 2**53 and not fractional:
+        return Samples(X, None if greatest == 1 else weights, labels=labels)
+    weights = mapped(lambda w: w / greatest, weights)
+    total, squares = np.sum(each(lambda w: (w.sum(), np.square(w).sum()), weights), axis=0)
+    masses = mapped(lambda w: np.maximum(w * (total / squares), np.finfo(float).tiny), weights)
+    return Samples(X, masses, masses, labels)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,8 @@ from numpy.typing import NDArray
 
 from .. import metrics
 from .._engine import Floats, Index, Integers, Workers, transform
+from .._shards.column import Column, mapped, on_rows
+from .._shards.index import ShardedIndex
 from .checks import check_array_argument, check_choice
 from .moments import constant_columns, covariance, deviations
 from .samples import Samples
@@ -26,6 +29,7 @@ SPHERICAL = {"cosine": metrics.Cosine(), "haversine": metrics.Haversine()}
 NAMES = [*POWERS, "minkowski", "p", "seuclidean", "mahalanobis", *SPHERICAL]
 PARAMETERS = {"minkowski": {"p", "w"}, "p": {"p", "w"}, "seuclidean": {"V"}, "mahalanobis": {"V", "VI"}}
 SINGULAR = 1e-12  # The least eigenvalue of a correlation matrix that is more than rounding error.
+AnyIndex = Index | ShardedIndex
 
 
 @dataclass(frozen=True)
@@ -37,15 +41,20 @@ class Space:
     matrix: Floats | None = None
     centre: Floats | None = None  # Subtracted before the product, so that an offset costs no digits.
 
-    def place(self, X: NDArray[Any], workers: Workers) -> NDArray[Any]:
+    def place(self, X: Any, workers: Workers) -> Any:
+        if isinstance(X, Column):
+            return mapped(lambda rows: self.place(rows, workers), X)
         if self.matrix is not None and self.centre is not None:
             X = transform(X, self.centre, self.matrix, workers)
         return self.metric._place(X)
 
     def index(
         self, X: NDArray[Any], workers: Workers, weights: Floats | None = None, groups: Integers | None = None
-    ) -> Index:
-        return Index(self.place(X, workers), self.metric, workers, self.units, weights, groups)
+    ) -> AnyIndex:
+        points = self.place(X, workers)
+        if isinstance(points, Column):
+            return ShardedIndex(points, self.metric, self.units, weights, groups)
+        return Index(points, self.metric, workers, self.units, weights, groups)
 
     def coordinates(self, X: NDArray[Any], workers: Workers) -> NDArray[Any]:
         """Return rows between which the bare metric gives this space's distances."""
@@ -62,7 +71,9 @@ class Space:
         return replace(self, units=widths if self.units is None else self.units * widths)
 
     def multiplied(self, matrix: Floats, X: NDArray[Any]) -> "Space":
-        centre = np.median(X[:: len(X) // 1000 + 1], axis=0).astype(float)
+        centre = on_rows(partial(np.median, axis=0), np.arange(0, len(X), len(X) // 1000 + 1), X).astype(
+            float
+        )
         return Space(self.metric, None, self.linear_map(len(matrix)) @ matrix, centre)
 
     def linear_map(self, d: int) -> Floats:

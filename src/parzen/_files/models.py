@@ -122,7 +122,7 @@ def _describe(model: Any) -> dict[str, Any]:
         return tree | {"columns": model.n_features_in_, "tuned": state}
     batch, tuned = model._store.batches[0], dict[str, Any]()
     tree |= {
-        "X": batch.X,
+        "X": np.asarray(batch.X),  # Refuses shards.
         "y": batch.y,
         "weights": batch.weights,
         "classes": getattr(model, "_declared", None),

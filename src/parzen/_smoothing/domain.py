@@ -14,6 +14,8 @@ from numpy.typing import NDArray
 
 from .._engine import Floats
 from .._estimator.checks import check_positive, is_number
+from .._estimator.samples import Samples
+from .._shards.column import each, mapped
 
 
 @dataclass(frozen=True)
@@ -54,13 +56,11 @@ class Axis:
             folded = self.high - np.abs((x - self.low) % (2 * self.length) - self.length)
         return np.where((x >= self.low) & (x <= self.high), x, np.clip(folded, self.low, self.high))
 
-    def unwrap(self, x: Floats) -> Floats:
-        """Cut a periodic feature open at its widest gap, so that statistics of a line apply."""
-        if not self.periodic:
-            return x
-        ordered = np.sort(x)
+    def cut(self, x: Floats) -> float:
+        """Return the value after which a periodic feature has its widest gap, if that is not at the end."""
+        ordered = np.sort(x).astype(float)
         cut = ordered[np.diff(ordered, append=ordered[0] + self.length).argmax()]
-        return x if cut == ordered[-1] else np.where(x <= cut, x + self.length, x)
+        return -math.inf if cut == ordered[-1] else cut
 
 
 @dataclass(frozen=True)
@@ -75,17 +75,25 @@ class Domain:
     def limited(self) -> list[int]:
         return [feature for feature, axis in enumerate(self.axes) if not axis.is_free]
 
-    def _apply(self, method: Any, X: NDArray[Any], features: list[int]) -> NDArray[Any]:
-        X = X.astype(float) if features else X
-        for feature in features:
-            X[:, feature] = method(self.axes[feature], X[:, feature])
-        return X
-
     def fold(self, X: NDArray[Any]) -> NDArray[Any]:
-        return self._apply(Axis.fold, X, self.limited)
+        def folded(rows: NDArray[Any]) -> Floats:
+            rows = rows.astype(float)
+            for feature in self.limited:
+                rows[:, feature] = self.axes[feature].fold(rows[:, feature])
+            return rows
+
+        return mapped(folded, X) if self.limited else X
 
     def unwrap(self, X: NDArray[Any]) -> NDArray[Any]:
-        return self._apply(Axis.unwrap, X, [j for j in self.limited if self.axes[j].periodic])
+        """Cut periodic features open at their widest gaps, so that statistics of a line apply."""
+        if not any(axis.periodic for axis in self.axes):
+            return X
+
+        def cuts_of(some: Samples) -> list[float]:
+            return [a.cut(x) if a.periodic else -math.inf for a, x in zip(self.axes, some.X.T, strict=True)]
+
+        cuts, lengths = np.array(Samples(X).tuned(cuts_of)[0]), np.array([axis.length for axis in self.axes])
+        return mapped(lambda rows: np.where(rows <= cuts, rows + lengths, rows), X)
 
     def outside(self, X: NDArray[Any]) -> NDArray[np.bool_]:
         """Mark the values beyond a bound."""
@@ -96,32 +104,33 @@ class Domain:
                 low, high = np.minimum(low, low.astype(X.dtype)), np.maximum(high, high.astype(X.dtype))
         return (low > X) | (high < X)
 
+    def check(self, X: NDArray[Any]) -> None:
+        for row, column in np.argwhere(self.outside(X))[:1] if self.limited else ():
+            raise ValueError(
+                f"X has {X[row, column]} in row {row}, column {column}, outside its bounds "
+                f"({self.axes[column].low}, {self.axes[column].high}). Widen the bounds or drop the row."
+            )
+
 
 def read_domain(bounds: Any, period: Any, X: NDArray[Any]) -> Domain:
-    """Return the domain that the arguments name, and refuse rows outside it."""
+    """Return the domain that the arguments name."""
     d = X.shape[1]
     if bounds is None and period is None:
         return Domain.free(d)
     is_pair = _length(bounds) == 2 and all(map(is_number, [end for end in bounds if end is not None]))
     pairs = _for_each_feature("bounds", bounds, is_pair, d, "a (low, high) pair")
     periods = _for_each_feature("period", period, is_number(period), d, "a number")
-    axes = []
+    axes, lows = [], np.min(each(lambda rows: rows.min(axis=0), X), axis=0)
     for feature, (pair, length) in enumerate(zip(pairs, periods, strict=True)):
         axis = _read_pair(pair)
         if length is not None:
             if not axis.is_free:
                 raise ValueError(f"Column {feature} has both bounds and a period. Give it only one of them.")
             length = check_positive("period", length)
-            low = -length / 2 if X[:, feature].min() < 0 else 0.0
+            low = -length / 2 if lows[feature] < 0 else 0.0
             axis = Axis(low, low + length, periodic=True)
         axes.append(axis)
-    domain = Domain(tuple(axes))
-    for row, column in np.argwhere(domain.outside(X))[:1]:
-        raise ValueError(
-            f"X has {X[row, column]} in row {row}, column {column}, outside its bounds "
-            f"({axes[column].low}, {axes[column].high}). Widen the bounds or drop the row."
-        )
-    return domain
+    return Domain(tuple(axes))
 
 
 def _length(value: Any) -> int:

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 from .._engine import Floats, Index, Integers, LeftOut, Workers
 from .._estimator.samples import Samples
+from .._estimator.space import AnyIndex
+from .._shards.column import each
 from ..windows import Gaussian
 from .domain import Domain
 from .smoother import Smoother
@@ -27,7 +29,7 @@ class Rung:
 
     rows: Any
     factor: float  # The widest of them, over the bandwidth.
-    index: Index
+    index: AnyIndex
 
 
 class Mixture:
@@ -78,8 +80,11 @@ class Mixture:
         smoother, X = self.smoother, self.samples.X
         radius = smoother.window._radii_at(np.array([smoother.window._level(0.0) - 8]))[0] * smoother.width
         sides = np.hypot.reduce(smoother.space.to_data_units(np.eye(self.d)), axis=0, initial=0) * radius
-        margins = self.factors_of(np.arange(len(X)))[:, None] * sides
-        ends = np.c_[(X - margins).min(axis=0), (X + margins).max(axis=0)]
+        margins = sides if self.factors is None else self.factors[:, None] * sides
+        lows, highs = zip(
+            *each(lambda X: ((X - margins).min(axis=0), (X + margins).max(axis=0)), X), strict=True
+        )
+        ends = np.c_[np.min(lows, axis=0), np.max(highs, axis=0)]
         for pair, axis in zip(ends, self.domain.axes, strict=True):
             pair[:] = (axis.low, axis.high) if axis.periodic else np.clip(pair, axis.low, axis.high)
         return ends

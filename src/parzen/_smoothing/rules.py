@@ -8,7 +8,7 @@ import numpy as np
 
 from .._engine import Floats, Workers
 from .._estimator.checks import check_array_argument, check_choice, check_positive, is_number
-from .._estimator.moments import covariance
+from .._estimator.moments import constant_columns, covariance, deviations
 from .._estimator.samples import Samples
 from .._estimator.space import Space, whitening
 from ..windows import Window
@@ -70,14 +70,46 @@ def choose(
         raise ValueError("bandwidth='full' does not combine with bounds or period. Use 'diagonal'.")
     # Units only rescale the features, and every rule follows such a change.
     placed = replace(samples, X=space.place(samples.X, workers), labels=None)
-    choice = _apply(value, placed, domain if space.matrix is None else Domain.free(d), norm.p == 2, workers)
+    apply = _apply_to_shards if samples.is_sharded else _apply
+    choice = apply(value, placed, domain if space.matrix is None else Domain.free(d), norm.p == 2, workers)
     factors = equivalent_width(window, norm, d) / (np.ones(d) if space.units is None else space.units)
     widths = choice.value * (np.outer(factors, factors) if np.ndim(choice.value) == 2 else factors)
     return replace(choice, value=float(widths[0]) if d == 1 else widths)
 
 
+def narrowing(whole: Samples, tuned_size: float) -> float:
+    """Return the factor from the best width for part of the samples to that for all of them."""
+    return (whole.size / tuned_size) ** (-1 / (whole.X.shape[1] + 4))
+
+
+def _apply_to_shards(
+    rule: str, samples: Samples, domain: Domain, round_norm: bool, workers: Workers
+) -> Choice:
+    if rule in ("scott", "silverman") and not constant_columns(samples).any():
+        spreads = deviations(replace(samples, X=domain.unwrap(samples.X)))
+        return Choice(spreads * _reference(rule, samples.size, len(spreads)), rule)
+
+    def of_part(part: Samples) -> tuple[Choice, list[float], list[Any]]:
+        with warnings.catch_warnings(record=True, action="always", category=UserWarning) as notes:
+            choice = _apply(rule, part, domain, round_norm, workers)
+        least = [c.least_width() * abs(c.unit) if c else 0.0 for c in _columns(part, domain)]
+        return choice, least, [note.message for note in notes]
+
+    (choice, least, notes), size = samples.tuned(of_part)
+    for note in notes:
+        warnings.warn(note, stacklevel=2)
+    is_matrix = np.ndim(choice.value) == 2
+    widths = np.sqrt(np.diag(choice.value)) if is_matrix else choice.value
+    factors = np.clip(np.divide(least, widths), narrowing(samples, size), 1)  # Rounded values stay smooth.
+    return replace(choice, value=choice.value * (np.outer(factors, factors) if is_matrix else factors))
+
+
+def _columns(samples: Samples, domain: Domain) -> list[Column | None]:
+    return [column_of(x, samples.masses, samples.shares is None) for x in domain.unwrap(samples.X).T]
+
+
 def _apply(rule: str, samples: Samples, domain: Domain, round_norm: bool, workers: Workers) -> Choice:
-    found = [column_of(x, samples.masses, samples.shares is None) for x in domain.unwrap(samples.X).T]
+    found = _columns(samples, domain)
     columns, varying = [c for c in found if c], np.array([c is not None for c in found])
     if not columns:
         raise ValueError(

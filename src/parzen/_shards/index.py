@@ -1,0 +1,138 @@
+"""The engine's door, for rows in shards. It answers as one `Index` of all the rows would."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .._engine import Floats, Integers, LeftOut, Workers
+from .._engine.layouts import Queries
+from .._engine.sums import SumRequest
+from ..metrics import Metric
+from ..windows import Window
+from .column import Column, each, mapped
+from .questions import Answer, Nearest, Question, Sums, Within
+from .shard import Bounds, Shard, indexed_bytes
+
+QUESTION_BYTES = 8_000_000  # Queries travel in the task graph, so that a lost worker cannot lose them.
+ANSWER_BYTES = 32_000_000
+MERGED_AT_ONCE = 4
+PROBES = 64
+
+
+class ShardedIndex:
+    """Its methods are those of `Index`."""
+
+    def __init__(
+        self, points: Column, metric: Metric, units: Floats | None, weights: Any, groups: Any
+    ) -> None:
+        self.metric, self.weights, self.scheduler = metric, weights, points.scheduler
+        shards = mapped(partial(Shard, metric=metric, units=units), points, weights, groups)
+        size = indexed_bytes(*points.shape)
+        self.shards = shards.with_pieces(self.scheduler.keep(list(shards.pieces.values()), size))
+        self.points = mapped(_points_of, self.shards)
+        self.bounds: dict[int, Bounds] = dict(
+            zip(shards.pieces, each(Shard.bounds, self.shards), strict=True)
+        )
+        lows, highs, groups, masses = zip(
+            *(vars(bounds).values() for bounds in self.bounds.values()), strict=True
+        )
+        self.low, self.high = np.min(lows, axis=0), np.max(highs, axis=0)
+        self.factors = np.ones(len(self.low)) if units is None else 1 / units
+        self.span = float(np.max((self.high - self.low) * self.factors))
+        self._masses = np.bincount(np.concatenate(groups), np.concatenate(masses)).astype(float)
+
+    def masses(self) -> Floats:
+        return self._masses
+
+    def nearest(self, queries: Queries, k: int, workers: Workers) -> tuple[Floats, Integers]:
+        found = [self._settle(Nearest(**block, k=k))[1:] for _, block in self._blocks(queries, 16 * k)]
+        distances, rows = map(np.concatenate, zip(*found, strict=True))
+        return distances, rows
+
+    def within(
+        self, queries: Queries, radii: Floats, sort: bool, workers: Workers
+    ) -> tuple[Floats, Integers, Integers]:
+        found = []
+        for span, block in self._blocks(queries, 1):
+            question = Within(**block, home=np.full(len(radii[span]), -1.0), reach=radii[span])
+            which, distances, rows = self._ask(question, dict.fromkeys(self.bounds, False), question.blank())
+            order = np.lexsort([rows, distances, which] if sort else [rows, which])
+            found.append((distances[order], rows[order], np.bincount(which, minlength=len(question.places))))
+        distances, rows, counts = map(np.concatenate, zip(*found, strict=True))
+        return distances, rows, np.r_[0, np.cumsum(counts)]
+
+    def log_sums(
+        self,
+        queries: Queries,
+        window: Window,
+        width: float,
+        rtol: float,
+        workers: Workers,
+        pooled: bool = False,
+        horizons: Floats | None = None,
+    ) -> Floats:
+        sums = partial(
+            Sums, request=SumRequest(window, float(width), float(rtol), pooled), masses=self._masses
+        )
+        return np.concatenate(
+            [
+                self._settle(sums(**block, horizons=None if horizons is None else horizons[span]))[1]
+                for span, block in self._blocks(queries, self._masses.nbytes)
+            ]
+        )
+
+    def _blocks(self, queries: Queries, answer_bytes: int) -> Iterator[tuple[slice, dict[str, Any]]]:
+        """Yield each block's span, and what every `Question` is made of."""
+        size = max(min(QUESTION_BYTES // (8 * len(self.low) + 32), ANSWER_BYTES // answer_bytes), 1)
+        for first in range(0, len(queries), size):
+            places, own = queries[span := slice(first, first + size)], None
+            if isinstance(places, LeftOut):
+                own = places.rows
+                places = self.points[own] if places.places is None else places.places
+            common = {"metric": self.metric, "factors": self.factors, "span": self.span}
+            yield span, {"places": np.asarray(places, float), "own": own, **common}
+
+    def _settle(self, question: Question) -> Answer:
+        count = len(question.places)
+        question.home, homeless = np.full(count, np.inf), np.arange(count)
+        for bounds in self.bounds.values():
+            question.home[homeless] = np.minimum(question.home[homeless], question.gaps_to(bounds, homeless))
+            homeless = homeless[question.home[homeless] > 0]
+        # A shard that is home to most of the queries takes them all, and is not loaded a second time.
+        probes = np.linspace(0, count - 1, min(PROBES, count)).astype(int)
+        wholly = {
+            shard: question.concerns(bounds, probes).mean() > 0.5 for shard, bounds in self.bounds.items()
+        }
+        first = self._ask(question, wholly, question.blank())
+        others = {shard: False for shard, is_done in wholly.items() if not is_done}
+        return self._ask(question.narrowed(first), others, first) if others else first
+
+    def _ask(self, question: Question, wholly: dict[int, bool], so_far: Answer) -> Answer:
+        """Put the question to those of some shards that it concerns, and merge on the workers."""
+        task, sent = self.scheduler.task, self.scheduler.shared(question)
+        answers = [
+            task(Question.put_to, sent, self.shards.pieces[shard], self.shards.starts[shard], whole)
+            for shard, whole in wholly.items()
+            if whole or _concerns_any(question, self.bounds[shard])
+        ]
+        if not answers:
+            return so_far
+        while len(answers) > MERGED_AT_ONCE:
+            groups = (answers[i : i + MERGED_AT_ONCE] for i in range(0, len(answers), MERGED_AT_ONCE))
+            answers = [task(type(question).merge, sent, group) for group in groups]
+        return question.merge([so_far, *self.scheduler.compute(answers)])
+
+
+def _points_of(shard: Shard) -> Any:
+    return shard.index.points
+
+
+def _concerns_any(question: Question, bounds: Bounds) -> bool:
+    first, size = 0, PROBES
+    while first < len(question.places):
+        if question.concerns(bounds, slice(first, first + size)).any():
+            return True
+        first, size = first + size, 4 * size
+    return False

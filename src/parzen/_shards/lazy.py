@@ -1,0 +1,95 @@
+"""Lazy answers to Dask queries: the estimator's own method, on each block of them."""
+
+import copy
+import warnings
+from dataclasses import astuple, is_dataclass
+from itertools import accumulate
+from operator import is_, itemgetter
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import dask.array as da
+import numpy as np
+
+from .column import Column, is_dask
+from .reading import blocks_of, counting_from
+from .scheduler import current_client, task
+
+_sent: WeakKeyDictionary[Any, tuple[list[Any], Any]] = WeakKeyDictionary()
+
+
+def answer_lazily(model: Any, method: str, X: Any, arguments: dict[str, Any], empty: Any) -> Any:
+    """Return Dask arrays in the form of `empty`: one array, or a tuple or dataclass of them."""
+    is_one = not (isinstance(empty, tuple) or is_dataclass(empty))
+    (blocks, sizes), sent, metas = blocks_of(X), _send(model), [empty] if is_one else _arrays(empty)
+
+    def answer(model: Any, block: Any, start: float, arguments: dict[str, Any]) -> list[Any]:
+        if not len(block):
+            return metas
+        with counting_from(start):
+            found = getattr(model, method)(block, **arguments)
+        return [found] if is_one else _arrays(found)
+
+    answers = [
+        task(answer, sent, block, start, _for_block(arguments, start, size, sum(sizes)))
+        for block, start, size in zip(blocks, accumulate(sizes, initial=0), sizes, strict=False)
+    ]
+    arrays = [
+        da.concatenate(
+            [
+                da.from_delayed(task(itemgetter(i), found), (size, *meta.shape[1:]), meta=meta)
+                for found, size in zip(answers, sizes, strict=True)
+            ]
+        )
+        for i, meta in enumerate(metas)
+    ]
+    return arrays[0] if is_one else tuple(arrays) if isinstance(empty, tuple) else type(empty)(*arrays)
+
+
+def _arrays(result: Any) -> list[Any]:
+    return list(result if isinstance(result, tuple) else astuple(result))
+
+
+def _for_block(arguments: dict[str, Any], start: Any, size: Any, count: Any) -> dict[str, Any]:
+    """Cut to one block the arguments that have an entry for each query."""
+    cut = {name: value for name, value in arguments.items() if np.ndim(value)}
+    for name, value in cut.items():
+        if np.shape(value) != (count,):
+            raise ValueError(f"{name} must be one number, or one for each query in chunks of known sizes.")
+    return arguments | {name: value[start : start + size] for name, value in cut.items()}
+
+
+def _send(model: Any) -> Any:
+    """Return the model as it is now, as a delayed value. Until it changes, a cluster gets it only once."""
+    client = current_client()
+    state = [client, *vars(model).values()]
+    if model in _sent and len(_sent[model][0]) == len(state) and all(map(is_, _sent[model][0], state)):
+        return _sent[model][1]
+    snapshot, rows = copy.copy(model), model._store.batches[0].X if hasattr(model, "_store") else None
+
+    def fitted_model(anchors: Any) -> Any:
+        return snapshot
+
+    # The anchors keep the shards within the scheduler's reach, should the caller drop the model.
+    sent = task(fitted_model, rows.scheduler.anchors if isinstance(rows, Column) else None)
+    if client is not None:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")  # Scattered data could be lost for good.
+            sent = client.persist(sent)
+        _sent[model] = state, sent
+    return sent
+
+
+def accuracy(predicted: da.Array, y: Any, sample_weight: Any) -> float:
+    columns = [_measured(value) for value in (predicted.persist(), y, sample_weight) if value is not None]
+    if len({len(column) for column in columns}) > 1:
+        raise ValueError(f"X, y and any weights differ in length: {[len(column) for column in columns]}.")
+    predicted, y, *weights = (column.rechunk(columns[0].chunks) for column in columns)
+    return float(da.average(predicted == y, weights=weights[0] if weights else None))
+
+
+def _measured(values: Any) -> da.Array:
+    if hasattr(values, "to_dask_array"):
+        values = values.to_dask_array()
+    values = values.copy() if is_dask(values) else da.from_array(np.asarray(values), chunks=-1)
+    return (values.compute_chunk_sizes() if np.isnan(values.size) else values).ravel()
