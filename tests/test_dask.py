@@ -46,7 +46,7 @@ MODELS = [
 
 
 def labelled(shape, d=2, seed=0):
-    """The rows are sorted, so that shards lie apart and some lack a class."""
+    """Sort the rows, so that shards lie apart and some lack a class."""
     X, Q = problem(shape, 900, 40, d, seed)
     X = X[np.argsort(X[:, 0], kind="stable")]
     y = np.array(["a", "b", "c"])[np.arange(900) // 450 + np.random.default_rng(seed).integers(2, size=900)]
@@ -173,7 +173,7 @@ def test_a_small_model_is_sent_once(client):  # noqa: F811
     X, _, Q = labelled("normal")
     model = KernelDensity(0.5).fit(X)
     run = lambda: [model.pdf(sharded(Q + shift, 5)).compute() for shift in range(3)]  # noqa: E731
-    assert len(tasks_of("model", run)) == 1
+    assert len(tasks_of("parzen-sent", run)) == 1
 
 
 def test_mistakes_and_refusals_name_their_cause(tmp_path):

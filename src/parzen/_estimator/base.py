@@ -76,10 +76,7 @@ class Estimator(BaseEstimator, Generic[Model]):
             raise ValueError(
                 "partial_fit does not combine with Dask. Concatenate the collections, and call fit."
             )
-        rows, labels = self._read(X, y, first)
-        check_finite(rows, getattr(self, "feature_names_in_", None))
-        weights = check_weights(sample_weight, len(rows))
-        self._check_rows(rows)
+        rows, labels, weights = self._checked(X, y, sample_weight, first)
         batch = Batch(copy_rows(rows, rows.dtype, self._workers()), labels, weights)
         self._store = Store([batch] if first else [*self._store.batches, batch])
 
@@ -89,15 +86,21 @@ class Estimator(BaseEstimator, Generic[Model]):
 
         blank = copy.copy(self)
 
-        def check(*arrays: Any) -> tuple[Any, ...]:
-            (estimator := copy.copy(blank))._take(*arrays)
-            batch = estimator._store.batches[0]
-            return batch.X, batch.y, batch.weights
+        def check(X: Any, y: Any, sample_weight: Any) -> tuple[Any, ...]:
+            rows, labels, weights = copy.copy(blank)._checked(X, y, sample_weight, True)
+            return np.ascontiguousarray(rows), labels, weights
 
         batch = Batch(*read_shards(check, X, y, sample_weight))
         no_rows = X._meta if hasattr(X, "columns") else np.empty((0, batch.X.shape[1]))
         validate_data(self, no_rows, skip_check_array=True)
         self._store = Store([batch])
+
+    def _checked(self, X: ArrayLike, y: Any, sample_weight: ArrayLike | None, first: bool) -> tuple[Any, ...]:
+        rows, labels = self._read(X, y, first)
+        check_finite(rows, getattr(self, "feature_names_in_", None))
+        weights = check_weights(sample_weight, len(rows))
+        self._check_rows(rows)
+        return rows, labels, weights
 
     def _check_rows(self, rows: NDArray[Any]) -> None:
         """Refuse, before the model is built, arguments and rows that no further rows could mend."""

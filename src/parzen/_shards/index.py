@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -15,8 +16,6 @@ from .column import Column, each, mapped
 from .questions import Answer, Nearest, Question, Sums, Within
 from .shard import Bounds, Shard, indexed_bytes
 
-QUESTION_BYTES = 8_000_000  # Queries travel in the task graph, so that a lost worker cannot lose them.
-ANSWER_BYTES = 32_000_000
 MERGED_AT_ONCE = 4
 PROBES = 64
 
@@ -48,7 +47,7 @@ class ShardedIndex:
 
     def nearest(self, queries: Queries, k: int, workers: Workers) -> tuple[Floats, Integers]:
         found = [self._settle(Nearest(**block, k=k))[1:] for _, block in self._blocks(queries, 16 * k)]
-        distances, rows = map(np.concatenate, zip(*found, strict=True))
+        distances, rows = found[0] if len(found) == 1 else map(np.concatenate, zip(*found, strict=True))
         return distances, rows
 
     def within(
@@ -57,7 +56,7 @@ class ShardedIndex:
         found = []
         for span, block in self._blocks(queries, 1):
             question = Within(**block, home=np.full(len(radii[span]), -1.0), reach=radii[span])
-            which, distances, rows = self._ask(question, dict.fromkeys(self.bounds, False), question.blank())
+            which, distances, rows = question.merge(self._ask(question, dict.fromkeys(self.bounds, False)))
             order = np.lexsort([rows, distances, which] if sort else [rows, which])
             found.append((distances[order], rows[order], np.bincount(which, minlength=len(question.places))))
         distances, rows, counts = map(np.concatenate, zip(*found, strict=True))
@@ -85,14 +84,15 @@ class ShardedIndex:
 
     def _blocks(self, queries: Queries, answer_bytes: int) -> Iterator[tuple[slice, dict[str, Any]]]:
         """Yield each block's span, and what every `Question` is made of."""
-        size = max(min(QUESTION_BYTES // (8 * len(self.low) + 32), ANSWER_BYTES // answer_bytes), 1)
+        count = ceil(len(queries) * (8 * len(self.low) + 32 + answer_bytes) / self.scheduler.shard_bytes)
+        size = ceil(len(queries) / count)
         for first in range(0, len(queries), size):
             places, own = queries[span := slice(first, first + size)], None
             if isinstance(places, LeftOut):
                 own = places.rows
                 places = self.points[own] if places.places is None else places.places
             common = {"metric": self.metric, "factors": self.factors, "span": self.span}
-            yield span, {"places": np.asarray(places, float), "own": own, **common}
+            yield span, {"places": places, "own": own, **common}
 
     def _settle(self, question: Question) -> Answer:
         count = len(question.places)
@@ -100,29 +100,26 @@ class ShardedIndex:
         for bounds in self.bounds.values():
             question.home[homeless] = np.minimum(question.home[homeless], question.gaps_to(bounds, homeless))
             homeless = homeless[question.home[homeless] > 0]
-        # A shard that is home to most of the queries takes them all, and is not loaded a second time.
+        # A shard that is home to nearly all the queries takes them all, and is not loaded a second time.
         probes = np.linspace(0, count - 1, min(PROBES, count)).astype(int)
         wholly = {
-            shard: question.concerns(bounds, probes).mean() > 0.5 for shard, bounds in self.bounds.items()
+            shard: question.concerns(bounds, probes).mean() > 0.9 for shard, bounds in self.bounds.items()
         }
-        first = self._ask(question, wholly, question.blank())
+        (first,) = self._ask(question, wholly)
         others = {shard: False for shard, is_done in wholly.items() if not is_done}
-        return self._ask(question.narrowed(first), others, first) if others else first
+        return question.merge([first, *self._ask(question.narrowed(first), others)]) if others else first
 
-    def _ask(self, question: Question, wholly: dict[int, bool], so_far: Answer) -> Answer:
-        """Put the question to those of some shards that it concerns, and merge on the workers."""
-        task, sent = self.scheduler.task, self.scheduler.shared(question)
-        answers = [
-            task(Question.put_to, sent, self.shards.pieces[shard], self.shards.starts[shard], whole)
-            for shard, whole in wholly.items()
-            if whole or _concerns_any(question, self.bounds[shard])
-        ]
-        if not answers:
-            return so_far
-        while len(answers) > MERGED_AT_ONCE:
+    def _ask(self, question: Question, wholly: dict[int, bool]) -> list[Answer]:
+        """Return one answer, merged on the workers, or none if the question concerns none of the shards."""
+        asked = [s for s, whole in wholly.items() if whole or _concerns_any(question, self.bounds[s])]
+        if not asked:
+            return []
+        task, sent, shards = self.scheduler.task, self.scheduler.send(question), self.shards
+        answers = [task(Question.put_to, sent, shards.pieces[s], shards.starts[s], wholly[s]) for s in asked]
+        while len(answers) > 1:
             groups = (answers[i : i + MERGED_AT_ONCE] for i in range(0, len(answers), MERGED_AT_ONCE))
             answers = [task(type(question).merge, sent, group) for group in groups]
-        return question.merge([so_far, *self.scheduler.compute(answers)])
+        return self.scheduler.compute(answers)
 
 
 def _points_of(shard: Shard) -> Any:

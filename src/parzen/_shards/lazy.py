@@ -1,7 +1,6 @@
 """Lazy answers to Dask queries: the estimator's own method, on each block of them."""
 
 import copy
-import warnings
 from dataclasses import astuple, is_dataclass
 from itertools import accumulate
 from operator import is_, itemgetter
@@ -13,7 +12,7 @@ import numpy as np
 
 from .column import Column, is_dask
 from .reading import blocks_of, counting_from
-from .scheduler import current_client, task
+from .scheduler import current_client, send, task
 
 _sent: WeakKeyDictionary[Any, tuple[list[Any], Any]] = WeakKeyDictionary()
 
@@ -66,16 +65,9 @@ def _send(model: Any) -> Any:
     if model in _sent and len(_sent[model][0]) == len(state) and all(map(is_, _sent[model][0], state)):
         return _sent[model][1]
     snapshot, rows = copy.copy(model), model._store.batches[0].X if hasattr(model, "_store") else None
-
-    def fitted_model(anchors: Any) -> Any:
-        return snapshot
-
     # The anchors keep the shards within the scheduler's reach, should the caller drop the model.
-    sent = task(fitted_model, rows.scheduler.anchors if isinstance(rows, Column) else None)
+    sent = send(client, snapshot, rows.scheduler.anchors if isinstance(rows, Column) else None)
     if client is not None:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Sending large graph")  # Scattered data could be lost for good.
-            sent = client.persist(sent)
         _sent[model] = state, sent
     return sent
 

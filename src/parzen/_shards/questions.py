@@ -64,17 +64,13 @@ class Question:
             here = (start <= self.own[which]) & (self.own[which] < start + size)
             asked.append((which[here], LeftOut(self.own[which[here]] - start, self.places[which[here]])))
             which = which[~here]
-        asked.append((which, self.places[which]))
+        asked.append((which, self.places if len(which) == len(self.places) else self.places[which]))
         return self.merge([self.answer(shard, start, *pair) for pair in asked if len(pair[0])])
 
     def answer(self, shard: Shard, start: int, which: Integers, queries: Any) -> Answer:
         raise NotImplementedError
 
     def merge(self, answers: list[Answer]) -> Answer:
-        raise NotImplementedError
-
-    def blank(self) -> Answer:
-        """Return the answer of no shard at all."""
         raise NotImplementedError
 
     def narrowed(self, first: Answer) -> Self:
@@ -99,20 +95,25 @@ class Nearest(Question):
         if not k:
             return self._unknown(which, 0)
         distances, rows = shard.index.nearest(queries, k, Workers(1), self.span)
-        return which, distances, rows + start
+        return which, distances, np.add(rows, start, out=rows)
 
     @staticmethod
     def _unknown(which: Integers, k: int) -> Answer:
         return which, np.full((len(which), k), np.inf), np.full((len(which), k), np.iinfo(np.int64).max)
 
-    def blank(self) -> Answer:
-        return self._unknown(np.arange(len(self.places)), 0)
-
     def merge(self, answers: list[Answer]) -> Answer:
         if len(answers) == 1 and answers[0][1].shape[1] == self.k:
             return answers[0]
         which, places = self.union(answers)
-        _, distances, rows = self._unknown(which, self.k)
+        if answers and answers[0][1].shape == (len(which), self.k):
+            distances, rows, places, answers = (
+                answers[0][1].copy(),
+                answers[0][2].copy(),
+                places[1:],
+                answers[1:],
+            )
+        else:
+            _, distances, rows = self._unknown(which, self.k)
         for at, (_, *found) in zip(places, answers, strict=True):
             merge_nearest(distances, rows, at, *(np.require(array, None, ["C", "A", "W"]) for array in found))
         return which, distances, rows
@@ -132,11 +133,9 @@ class Within(Question):
         )
         return np.repeat(which, np.diff(offsets)), distances, rows + start
 
-    def blank(self) -> Answer:
-        return np.empty(0, np.int64), np.empty(0), np.empty(0, np.int64)
-
     def merge(self, answers: list[Answer]) -> Answer:
-        return tuple(map(np.concatenate, zip(self.blank(), *answers, strict=True)))
+        nothing = np.empty(0, np.int64), np.empty(0), np.empty(0, np.int64)
+        return tuple(map(np.concatenate, zip(nothing, *answers, strict=True)))
 
 
 @dataclass(kw_only=True)
@@ -155,9 +154,6 @@ class Sums(Question):
             queries, request.window, request.width, 0.9 * request.rtol, Workers(1), request.pooled, horizons
         )
         return which, sums
-
-    def blank(self) -> Answer:
-        return np.arange(len(self.places)), np.full((len(self.places), len(self.masses)), -np.inf)
 
     def merge(self, answers: list[Answer]) -> Answer:
         if len(answers) == 1:

@@ -58,7 +58,7 @@ def read_shards(check: Callable[..., Any], X: Any, y: Any, sample_weight: Any) -
             return check(*arrays)
 
     width = len(X.columns) if hasattr(X, "columns") else math.prod(X.shape[1:])
-    edges = _edges(np.array([*sources["X"].sizes.values()]), 8 * width, *scheduler.capacity()).tolist()
+    edges = _edges(np.array([*sources["X"].sizes.values()]), 8 * width, scheduler).tolist()
     spans = dict(enumerate(zip(edges, edges[1:], strict=False)))
     sizes = {shard: stop - start for shard, (start, stop) in spans.items()}
     columns = [
@@ -74,7 +74,9 @@ def _measured(scheduler: Scheduler, collections: dict[str, Any]) -> dict[str, Co
     if any(np.isnan(sizes).any() for _, sizes in found.values()):
         if scheduler.on_cluster:  # Together, so that what they share is computed once.
             found = dict(zip(found, map(blocks_of, dask.persist(*collections.values())), strict=True))
-        lengths = scheduler.compute([[task(len, block) for block in blocks] for blocks, _ in found.values()])
+        lengths = scheduler.compute(
+            [task(list, [task(len, b) for b in blocks]) for blocks, _ in found.values()]
+        )
         found = {name: (found[name][0], sizes) for name, sizes in zip(found, lengths, strict=True)}
     return {
         name: Column(scheduler, dict(enumerate(blocks)), dict(enumerate(map(int, sizes))), ())
@@ -82,10 +84,10 @@ def _measured(scheduler: Scheduler, collections: dict[str, Any]) -> dict[str, Co
     }
 
 
-def _edges(sizes: Integers, row_bytes: int, threads: int, shard_bytes: int) -> Integers:
+def _edges(sizes: Integers, row_bytes: int, scheduler: Scheduler) -> Integers:
     """Join neighbouring chunks into a shard or a few for each thread: every shard costs a search."""
-    ends = np.cumsum(sizes)
-    count = threads * math.ceil(max(int(ends[-1]) * row_bytes, 1) / (shard_bytes * threads))
+    ends, threads = np.cumsum(sizes), scheduler.threads
+    count = threads * math.ceil(max(int(ends[-1]) * row_bytes, 1) / (scheduler.shard_bytes * threads))
     shards = np.floor((ends - sizes / 2) * (count / ends[-1]))
     return np.r_[0, ends[np.diff(shards, append=count) > 0]]
 
@@ -101,4 +103,4 @@ def _between(source: Any, start: int, stop: int) -> Any:
 def _joined(blocks: list[Any], start: int, stop: int) -> Any:
     if isinstance(blocks[0], pd.DataFrame | pd.Series):
         return pd.concat(blocks).iloc[start:stop]
-    return (blocks[0] if len(blocks) == 1 else np.concatenate(blocks))[start:stop]
+    return np.concatenate(blocks)[start:stop]  # Always a copy.

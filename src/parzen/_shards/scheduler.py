@@ -1,8 +1,9 @@
 """Running tasks on a cluster or, without one, on Dask's local scheduler."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
+from threading import Lock
 from typing import Any
 from uuid import uuid4
 
@@ -17,6 +18,7 @@ KEPT_BYTES = 256_000_000  # Without a cluster nothing can spill, so more than th
 LOCAL_SHARD_BYTES = 32_000_000
 MOST_SHARD_BYTES = 256_000_000
 SHARDS_IN_MEMORY = 24  # A worker's limit over a shard's rows, which leaves room for indexes and copies.
+_settings = Lock()
 
 
 def task(function: Callable[..., Any], *arguments: Any) -> Any:
@@ -25,12 +27,17 @@ def task(function: Callable[..., Any], *arguments: Any) -> Any:
     return dask.delayed(partial(within_task, function))(*arguments, dask_key_name=key)
 
 
-def shared(value: Any) -> Any:
-    """Return a value for many tasks, which goes to each worker once."""
-    return task(partial(_given, value))
+def send(client: Client | None, value: Any, anchors: Any = None) -> Any:
+    """Return a delayed value for many tasks, which goes to each worker once."""
+    delayed = task(partial(_sent, value), anchors)
+    if client is None:
+        return delayed
+    # In a graph and not scattered, so that it is not lost with a worker.
+    with _settings, dask.config.set({"distributed.admin.large-graph-warning-threshold": 1 << 60}):
+        return client.persist(delayed, priority=int(is_in_task()))
 
 
-def _given(value: Any) -> Any:
+def _sent(value: Any, anchors: Any) -> Any:
     return value
 
 
@@ -54,11 +61,12 @@ class Scheduler:
         self.on_cluster = self.client is not None
         # A small value that depends on each kept piece. While one is wanted, its piece can be made again.
         self.anchors: list[Any] = []
+        self.threads, self.shard_bytes = self._capacity()
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"client": None}
 
-    task, shared = staticmethod(task), staticmethod(shared)
+    task = staticmethod(task)
 
     @contextmanager
     def _connected(self) -> Iterator[Client]:
@@ -71,24 +79,26 @@ class Scheduler:
             raise ValueError("The cluster that held this model's rows is closed. Fit the model again.")
         yield client
 
-    def capacity(self) -> tuple[int, int]:
+    def _capacity(self) -> tuple[int, int]:
         """Return how many tasks run at once, and the bytes of rows that suit one shard."""
-        if not self.on_cluster:
+        if self.client is None:
             return thread_count(None), LOCAL_SHARD_BYTES
-        with self._connected() as client:
-            workers = client.scheduler_info(n_workers=-1)["workers"].values()
+        workers = self.client.scheduler_info(n_workers=-1)["workers"].values()
         sizes = [
             w["memory_limit"] // (SHARDS_IN_MEMORY * w["nthreads"]) for w in workers if w["memory_limit"]
         ]
         return max(sum(w["nthreads"] for w in workers), 1), min([MOST_SHARD_BYTES, *sizes])
 
+    def send(self, value: Any) -> Any:
+        with self._connected() if self.on_cluster else nullcontext() as client:
+            return send(client, value)
+
     def compute(self, values: list[Any]) -> list[Any]:
-        together = task(list, values)
         if not self.on_cluster:
-            return together.compute(scheduler="sync" if is_in_task() else None)
+            return list(dask.compute(*values, scheduler="sync" if is_in_task() else None))
         with self._connected() as client:
             # Ahead of the blocks of queries not yet begun, which would otherwise all be loaded at once.
-            return client.compute(together, priority=int(is_in_task())).result()
+            return client.compute(values, sync=True, priority=int(is_in_task()))
 
     def keep(self, pieces: list[Any], size: float, anchored: bool = True) -> list[Any]:
         """Return the pieces, which take `size` bytes, computed once and for all if there is room."""
