@@ -12,7 +12,7 @@ CHUNKS = (0, 2, 250, 0, 1, 547, 100)
 
 
 def start_cluster():
-    return LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
+    return LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0")
 
 
 @pytest.fixture(scope="module")

@@ -134,12 +134,21 @@ def test_dask_queries_get_lazy_answers(on_shards):
 def test_a_lazy_answer_outlives_its_model_and_ignores_a_refit():
     X, y, Q = labelled("normal")
     model = KNeighborsClassifier().fit(sharded(X), y)
-    expected, lazy = model.predict(Q), model.predict(sharded(Q, 20))
+    expected, lazy = model.predict(Q), model.predict(sharded(Q, 20).persist())
     model.fit(X[:10], y[:10])
     del model
     gc.collect()
     lazy = lazy.persist()
     assert_array_equal(lazy.compute(), expected)
+
+
+def test_chunks_of_unknown_size():
+    X, y, Q = labelled("normal")
+    rows, kept = sharded(X), X[:, 1] > 0
+    model = KNeighborsClassifier().fit(rows[rows[:, 1] > 0], sharded(y)[rows[:, 1] > 0])
+    assert model.score(rows[rows[:, 1] > 0], y[kept]) == clone(model).fit(X[kept], y[kept]).score(
+        X[kept], y[kept]
+    )
 
 
 def test_data_frames_keep_their_names_and_may_have_empty_partitions():
@@ -181,7 +190,10 @@ def test_mistakes_and_refusals_name_their_cause(tmp_path):
     model = KernelDensity(0.5).fit(sharded(X[:, :1]))
     before, holed = model.pdf([[0.0]]), X.copy()
     holed[700, 1] = np.nan
+    frame = dd.from_pandas(pd.DataFrame(X), npartitions=1)
     for call, cause in [
+        (lambda: model.fit(dask.delayed(X)), "array or data frame"),
+        (lambda: KNeighborsClassifier().fit(frame, frame[0].map_partitions(lambda s: s[::-1] > 0)), "orders"),
         (lambda: model.fit(sharded(holed)), "NaN in row 700, column 1"),
         (lambda: model.fit(da.zeros((0, 2))), "no rows"),
         (lambda: model.fit(sharded(X[:, 0])), "2D array"),

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -21,6 +21,9 @@ from .._engine import Workers
 from .._tables.table import Table
 from .copies import without_copies
 from .table_model import TableModel
+
+if TYPE_CHECKING:
+    from .folder import Folder
 
 METHODS = "knn", "parzen", "pnn", "auto"
 LEAST_PROBABILITY = 1e-15  # Keeps the log-loss finite when k-NN gives the true class no vote.
@@ -62,9 +65,9 @@ def hold_out(table: Table, seed: int) -> tuple[Table, Table, list[str]]:
 
 
 def tune(
-    table: Table, methods: Sequence[str], seed: int, progress: Progress
+    table: Table, methods: Sequence[str], seed: int, progress: Progress, folder: "Folder | None" = None
 ) -> Iterator[tuple[str, TableModel, dict[str, Any]]]:
-    """Yield each method's name, its fitted model, and its settings."""
+    """Yield each method's name, fitted model and settings. With a `folder`, the table is a sample of it."""
     y, plain = table.labels, [method for method in methods if method != "auto"]
     if plain:
         progress(0.0, "trying scalings")
@@ -78,23 +81,28 @@ def tune(
             return KNeighborsClassifier("auto").fit(rows, y[some]).loo_errors_.min()
 
         scaling = min(views, key=least_error)
-        rows = views[scaling](X, Workers(None))
+        size_matters = "pnn" in plain and least_error(scaling, unit_length=True) >= least_error(scaling)
+        view = views[scaling]
+        rows, labels = (
+            folder.training_rows(lambda features: view(encoder(features), Workers(None)))
+            if folder
+            else (view(X, Workers(None)), y)
+        )
     for done, method in enumerate(plain, 1):
         progress(done / 8, f"tuning {method}")
         model: Any
         if method == "knn":
-            model = KNeighborsClassifier("auto").fit(rows, y)
+            model = KNeighborsClassifier("auto").fit(rows, labels)
             setting = {"n_neighbors": model.n_neighbors_}
         elif method == "parzen":
-            model = ParzenClassifier().fit(rows, y)
+            model = ParzenClassifier().fit(rows, labels)
             setting = {"bandwidth": model.bandwidth_}
         else:
-            size_matters = least_error(scaling, unit_length=True) >= least_error(scaling)
-            model = PNNClassifier(normalize="lift" if size_matters else "unit").fit(rows, y)
+            model = PNNClassifier(normalize="lift" if size_matters else "unit").fit(rows, labels)
             setting = {"sigma": model.sigma_, "normalize": model.normalize}
         yield (
             method,
-            TableModel(table.schema, model, encoder, views[scaling], table.lines),
+            TableModel(table.schema, model, encoder, view, table.lines),
             setting | {"scaling": scaling},
         )
     if "auto" in methods:
@@ -111,13 +119,17 @@ def describe(setting: dict[str, Any]) -> str:
     return ", ".join(f"{k}={v:.4g}" if isinstance(v, float) else f"{k}={v}" for k, v in setting.items())
 
 
-def evaluate(train: Table, test: Table, seed: int, progress: Progress) -> tuple[Evaluation, TableModel]:
-    """Return the scores, and the model of the method "auto"."""
+def evaluate(
+    train: Table, test: Table, seed: int, progress: Progress, folder: "Folder | None" = None
+) -> tuple[Evaluation, TableModel]:
+    """Return the scores, and the last model: that of the method "auto", which a `folder` goes without."""
     methods, scaling = {}, ""
-    for name, model, setting in tune(train, METHODS, seed, progress):
+    for name, model, setting in tune(train, METHODS[:-1] if folder else METHODS, seed, progress, folder):
         scaling = setting.pop("scaling", scaling)
         methods[name] = Score(*score(model, test.features, test.labels), setting)
-    return Evaluation(len(train.labels), len(test.labels), scaling, methods), model
+    return Evaluation(
+        sum(folder.sizes) if folder else len(train.labels), len(test.labels), scaling, methods
+    ), model
 
 
 def score(model: TableModel, features: pd.DataFrame, y: Any) -> tuple[float, float]:

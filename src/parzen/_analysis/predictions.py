@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from .table_model import TableModel
 
 EXPLAINING_ROWS = 3
 ANSWERED_CELLS = 1_000_000
+Part = tuple[pd.DataFrame, str | None, Any]  # Some rows' features, and their identifier's name and cells.
 
 
 class Predictions:
@@ -32,7 +34,17 @@ class Predictions:
                 f"--explain needs a classifier, but the model is a {type(self.model.estimator).__name__}."
             )
 
-    def of_file(self, name: str, progress: Progress) -> Iterator[pd.DataFrame]:
+    def of_file(self, name: str, progress: Progress, on_cluster: bool = False) -> Iterator[pd.DataFrame]:
+        if not on_cluster:
+            return starmap(self._framed, self._parts(name, progress))
+        from .._shards.connection import in_order
+
+        return in_order(Predictions._framed, self, self._parts(name, progress))
+
+    def of_table(self, table: Table) -> pd.DataFrame:
+        return self._framed(self._noted(table.features), table.schema.identifier, table.identifiers)
+
+    def _parts(self, name: str, progress: Progress) -> Iterator[Part]:
         schema, done = self.model.schema, 0
         source, reader = Source(name, schema.expecting(self.options), whole=False), None
         step = ANSWERED_CELLS // max(len(getattr(self.model.estimator, "classes_", [])), 10)
@@ -40,23 +52,25 @@ class Predictions:
             for chunk in source:
                 reader = reader or schema.reader(self.options, source.delimiter)
                 for first in range(0, len(chunk.lines), step):
-                    yield self.of_chunk(chunk.rows(slice(first, first + step)), reader)
+                    yield self._part(chunk.rows(slice(first, first + step)), reader)
                 done += len(chunk.lines)
                 progress(source.share_read(), f"{done:,} rows")
             if not done:
                 raise ValueError("it has no rows.")
 
-    def of_chunk(self, chunk: Chunk, reader: Reader) -> pd.DataFrame:
+    def _part(self, chunk: Chunk, reader: Reader) -> Part:
         schema, names = self.model.schema, named(chunk).names
         if self.options.identifier:
             identifier: str | None = names[find_column(names, self.options.identifier)]
         else:
             spare = (name for name in names if name not in schema.names and is_identifier(name))
             identifier = schema.identifier if schema.identifier in names else next(spare, None)
-        return self._framed(schema.features(chunk, reader), identifier, identifiers_of(chunk, identifier))
+        return self._noted(schema.features(chunk, reader)), identifier, identifiers_of(chunk, identifier)
 
-    def of_table(self, table: Table) -> pd.DataFrame:
-        return self._framed(table.features, table.schema.identifier, table.identifiers)
+    def _noted(self, features: pd.DataFrame) -> pd.DataFrame:
+        self.unseen += Counter(self.model.unseen(features))
+        self.incomplete += 0 if self.model.encoding() else features.isna().any(axis=1).sum()
+        return features
 
     def notes(self) -> Iterator[str]:
         if self.unseen:
@@ -69,10 +83,8 @@ class Predictions:
 
     def _framed(self, features: pd.DataFrame, identifier: str | None, identifiers: Any) -> pd.DataFrame:
         model, rows = self.model, np.arange(len(features))
-        self.unseen += Counter(model.unseen(features))
         if not model.encoding():
             rows = rows[features.notna().all(axis=1)]
-            self.incomplete += len(features) - len(rows)
         # With no whole row, any one gives the columns' names.
         asked = features.iloc[rows] if len(rows) else features.iloc[:1].fillna(0.0)
         answers = pd.DataFrame(dict(self._answers(model.prepared(asked))))[: len(rows)]

@@ -8,7 +8,16 @@ import click
 
 from .._tables.options import Options
 from .console import progress_bar, say
-from .options import COLUMN_FLAGS, FILE_FLAGS, LABEL_FLAGS, Share, check_output, reads_tables, target
+from .options import (
+    COLUMN_FLAGS,
+    FILE_FLAGS,
+    LABEL_FLAGS,
+    Share,
+    check_output,
+    reads_tables,
+    target,
+    use_scheduler,
+)
 
 if TYPE_CHECKING:
     from .._tables.table import Table
@@ -19,7 +28,10 @@ reads_labelled = reads_tables(*LABEL_FLAGS, *COLUMN_FLAGS, *FILE_FLAGS)
 def _read(data: str, options: Options) -> "Table":
     from .._tables.table import read_table
 
-    table = read_table(data, options, labelled=True)
+    return _introduce(read_table(data, options, labelled=True))
+
+
+def _introduce(table: "Table") -> "Table":
     from .._analysis.importance import giveaway_notes
 
     table.warnings += giveaway_notes(table)
@@ -58,21 +70,36 @@ def report(data: str, goal: float | None, output: str, seed: int, options: Optio
 @target
 @click.option("--test", metavar="FILE", help="Score on this table. [default: on a quarter of DATA]")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")
+@click.option(
+    "--scheduler",
+    metavar="ADDRESS",
+    help="Leave DATA, a folder of Parquet files, to a Dask cluster's workers; or, with local, on disk.",
+)
 @reads_labelled
-def evaluate(data: str, test: str | None, as_json: bool, seed: int, options: Options) -> None:
+def evaluate(
+    data: str, test: str | None, as_json: bool, scheduler: str | None, seed: int, options: Options
+) -> None:
     """Tune each classifier, and score it on held-out rows."""
-    table = _read(data, options)
+    folder, notes = None, list[str]()
+    if scheduler:
+        use_scheduler(scheduler)
+        from .._analysis.folder import Folder
+
+        folder = Folder(data, options, seed)
+    table = _introduce(folder.sample) if folder else _read(data, options)
     from .._analysis.evaluate import describe, evaluate, hold_out
     from .._tables.table import read_like
 
-    if test is None:
+    if folder:
+        table, held = folder.split(holds_out=test is None)
+    elif test is None:
         table, held, notes = hold_out(table, seed)
-    else:
+    if test is not None:
         held = read_like(test, options, table)
         notes = held.notes
     say(notes)
     with progress_bar() as progress:
-        result = evaluate(table, held, seed, progress)[0]
+        result = evaluate(table, held, seed, progress, folder)[0]
     if as_json:
         click.echo(json.dumps(asdict(result), indent=2))
         return

@@ -9,7 +9,8 @@ from typing import Any
 
 import click
 
-from .._tables.options import Options
+from .._tables.options import Options, extra
+from .console import say
 
 DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 Command = Callable[..., Any]
@@ -87,6 +88,17 @@ def reads_tables(*flags: Any) -> Callable[[Command], Command]:
         return with_options
 
     return decorate
+
+
+def use_scheduler(address: str) -> None:
+    """Run tasks at this address until the command ends."""
+    for module in "dask.array", "distributed":
+        extra(module, "dask")
+    from .._shards.connection import connected
+
+    if address != "local":
+        workers = click.get_current_context().with_resource(connected(address))
+        say([f"Workers at {address}: {workers}." + " Waiting for one." * (not workers)])
 
 
 def check_output(path: str | None, *inputs: str | None) -> None:

@@ -4,7 +4,7 @@ import click
 
 from .._tables.options import Options
 from .console import progress_bar, say
-from .options import FILE_FLAGS, check_output, reads_tables
+from .options import FILE_FLAGS, check_output, reads_tables, use_scheduler
 
 
 @click.command(
@@ -15,8 +15,11 @@ from .options import FILE_FLAGS, check_output, reads_tables
 @click.argument("data")
 @click.option("-o", "--output", metavar="FILE", help="A CSV or Parquet file. [default: standard output]")
 @click.option("--explain", is_flag=True, help="Add the three training rows that count most.")
+@click.option("--scheduler", metavar="ADDRESS", help="Let a Dask cluster's workers answer.")
 @reads_tables(*FILE_FLAGS)
-def predict(model: str, data: str, output: str | None, explain: bool, options: Options) -> None:
+def predict(
+    model: str, data: str, output: str | None, explain: bool, scheduler: str | None, options: Options
+) -> None:
     """Give each row's label and probabilities, or its density.
 
     Columns are matched by name. The rows keep their order, and are read a few at a time.
@@ -27,6 +30,10 @@ def predict(model: str, data: str, output: str | None, explain: bool, options: O
     from .._files.results import write_results
 
     predictions = Predictions(load(model), options, explain)
+    if scheduler:
+        use_scheduler(scheduler)
     with progress_bar(hidden=output is None) as progress:
-        write_results(predictions.of_file(data, progress), output)
+        write_results(
+            predictions.of_file(data, progress, on_cluster=scheduler not in (None, "local")), output
+        )
     say(predictions.notes())

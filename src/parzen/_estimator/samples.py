@@ -15,6 +15,11 @@ SAMPLED_ROWS = 2_000, 100_000  # The fewest and the most.
 SAMPLED_NUMBERS = 4_000_000
 
 
+def sample_size(d: int) -> int:
+    """Return how many rows stand in for a table that is not in memory."""
+    return int(np.clip(SAMPLED_NUMBERS // max(d, 1), *SAMPLED_ROWS))
+
+
 def seeded_rows(n: int, count: int) -> Integers:
     """Return up to `count` row numbers, ascending, which depend on nothing else."""
     return np.arange(n) if n <= count else np.sort(np.random.default_rng(0).choice(n, count, replace=False))
@@ -81,7 +86,7 @@ class Samples:
         def of_part(*arrays: Any) -> tuple[Any, float]:
             return Samples(*arrays).tuned(task)
 
-        rows = seeded_rows(len(self.X), int(np.clip(SAMPLED_NUMBERS // self.X.shape[1], *SAMPLED_ROWS)))
+        rows = seeded_rows(len(self.X), sample_size(self.X.shape[1]))
         return on_rows(of_part, rows, self.X, self.masses, self.shares, self.labels)
 
     def class_masses(self, count: int) -> Floats:

@@ -82,6 +82,6 @@ def accuracy(predicted: da.Array, y: Any, sample_weight: Any) -> float:
 
 def _measured(values: Any) -> da.Array:
     if hasattr(values, "to_dask_array"):
-        values = values.to_dask_array()
+        values = values.map_partitions(np.asarray, meta=np.asarray(values._meta))
     values = values.copy() if is_dask(values) else da.from_array(np.asarray(values), chunks=-1)
     return (values.compute_chunk_sizes() if np.isnan(values.size) else values).ravel()

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import dask
+import dask.array as da
 import numpy as np
 import pandas as pd
 
@@ -17,10 +18,11 @@ from .scheduler import Scheduler, task
 
 def blocks_of(collection: Any) -> tuple[list[Any], list[float]]:
     """Return delayed blocks of whole rows, and their lengths, which are NaN if not known."""
-    if hasattr(collection, "chunks") and collection.ndim:
+    if isinstance(collection, da.Array) and collection.ndim:
         collection = collection.rechunk(dict.fromkeys(range(1, collection.ndim), -1))
-        return list(collection.to_delayed().ravel()), list(collection.chunks[0])
-    if hasattr(collection, "divisions") and hasattr(collection, "iloc" if collection.ndim == 2 else "name"):
+        # Optimising would drop the futures of a persisted array, and with them its data.
+        return list(collection.to_delayed(optimize_graph=False).ravel()), list(collection.chunks[0])
+    if type(collection).__name__ in ("DataFrame", "Series"):
         blocks = collection.to_delayed()
         return blocks, [math.nan] * len(blocks)
     raise ValueError(f"Expected a Dask array or data frame of rows; got a {type(collection).__name__}.")
@@ -54,6 +56,7 @@ def read_shards(check: Callable[..., Any], X: Any, y: Any, sample_weight: Any) -
             raise ValueError(f"{name} has {len(found):,} rows, but X has {n:,}.")
 
     def checked(start: int, *arrays: Any) -> Any:
+        _check_order(*arrays)
         with counting_from(start):
             return check(*arrays)
 
@@ -66,6 +69,16 @@ def read_shards(check: Callable[..., Any], X: Any, y: Any, sample_weight: Any) -
         for name, value in given.items()
     ]
     return remade(checked, columns[0].with_pieces(edges[:-1]), *columns)
+
+
+def _check_order(X: Any, *others: Any) -> None:
+    indexes = [part.index for part in (X, *others) if isinstance(part, pd.DataFrame | pd.Series)]
+    for index in indexes[1:]:
+        if not index.equals(indexes[0]) and index.sort_values().equals(indexes[0].sort_values()):
+            raise ValueError(
+                "X and y, or the weights, list their rows in different orders, as they may after a shuffle. "
+                "Persist the data frame first, or write it to Parquet."
+            )
 
 
 def _measured(scheduler: Scheduler, collections: dict[str, Any]) -> dict[str, Column]:

@@ -167,7 +167,7 @@ def is_identifier(name: str) -> bool:
     return bool(IDENTIFIER.fullmatch(name)) or name.endswith(("Id", "ID"))
 
 
-def why_useless(name: str, kind: str, values: NDArray[Any]) -> str | None:
+def why_useless(name: str, kind: str, values: NDArray[Any], lines: Integers) -> str | None:
     known = values[~pd.isna(values)]
     distinct, named = pd.unique(known), is_identifier(name)
     if len(distinct) == 0 or (len(distinct) == 1 and len(known) == len(values)):
@@ -178,6 +178,6 @@ def why_useless(name: str, kind: str, values: NDArray[Any]) -> str | None:
             return "free text"
         return "an identifier" if len(distinct) > max((0.1 if named else 0.5) * len(known), 10) else None
     if kind == "number" and np.all(known == np.round(known)):
-        counts_up = len(known) >= 10 and np.all(np.diff(values) == 1)
+        counts_up = len(known) >= 10 and (np.all(np.diff(values) == 1) or np.ptp(values - lines) == 0)
         return "an identifier" if counts_up or (named and len(distinct) > 0.25 * len(known)) else None
     return None

@@ -138,12 +138,21 @@ class Source:
             table = parquet.ParquetFile(
                 file, buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True
             )
-            width = len(table.schema_arrow)
+            width, names = len(table.schema_arrow), table.schema_arrow.names
+            index = [
+                name
+                for name in (table.schema_arrow.pandas_metadata or {}).get("index_columns", ())
+                if name in names
+            ]
+        # pandas stores its index last, where the target is looked for. Unnamed, it is no part of the table.
+        order = [names.index(name) for name in index if not name.startswith("__")]
+        order += [i for i, name in enumerate(names) if name not in index]
         check_columns(width)
         check_bytes(8 * width * (done + table.metadata.num_rows) * self.whole)
         with _reading("a Parquet file"):
             for batch in table.iter_batches(max(CHUNK_CELLS // max(width, 1), SAMPLE_ROWS)):
-                yield _of_frame(batch.to_pandas(ignore_metadata=True, integer_object_nulls=True), done)
+                frame = batch.select(order).to_pandas(ignore_metadata=True, integer_object_nulls=True)
+                yield _of_frame(frame, done)
                 done += len(batch)
 
     def _array(self, file: Any) -> Iterator[Chunk]:
@@ -162,6 +171,13 @@ def parquet_files(folder: str) -> list[Path]:
     if not paths:
         raise ValueError("it is a folder with no .parquet file.")
     return sorted(paths, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.name))
+
+
+def parquet_shape(path: Path) -> tuple[int, int]:
+    parquet = extra("pyarrow.parquet", "parquet")
+    with _reading(f"Parquet, for {path.name}"):
+        metadata = parquet.read_metadata(path)
+    return metadata.num_rows, metadata.num_columns
 
 
 class _Rejoined(io.RawIOBase):

@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -118,8 +118,8 @@ def named(chunk: Chunk) -> Chunk:
     return replace(chunk, names=[name or f"unnamed {i}" for i, name in enumerate(chunk.names)])
 
 
-def read_whole(source: Source) -> Chunk:
-    parts = [part for part in source if len(part.lines)]
+def joined(chunks: Iterable[Chunk]) -> Chunk:
+    parts = [part for part in chunks if len(part.lines)]
     if not parts:
         raise ValueError("it has no rows.")
     columns = [np.concatenate(pieces) for pieces in zip(*(part.columns for part in parts), strict=True)]
@@ -135,95 +135,102 @@ def read_whole(source: Source) -> Chunk:
 def read_table(name: str, options: Options, labelled: bool, columns: Sequence[str] = ()) -> Table:
     """Without `labelled` there is no target, and only numbers are features."""
     with blaming(name):
-        whole = read_whole(source := Source(name, options, whole=True))
-        names, reader = whole.names, Reader(options, source.delimiter)
-        target, group, identifier = options.target, options.group, options.identifier
-        columns = [part for given in columns for part in ([given] if given in names else given.split(","))]
-        at = (len(names) - 1 if target is None else find_column(names, target)) if labelled else None
-        special = {
-            role: find_column(names, wanted)
-            for role, wanted in [("group", group), ("id", identifier)]
-            if wanted
-        }
-        dropped, kept, categories, chosen = (
-            [find_column(names, wanted) for wanted in given]
-            for given in (options.drop, options.keep, options.category, columns)
+        whole = joined(source := Source(name, options, whole=True))
+        return table_of(whole, options, source, labelled, columns)
+
+
+def table_of(
+    whole: Chunk, options: Options, source: Source | None, labelled: bool, columns: Sequence[str] = ()
+) -> Table:
+    names, reader = whole.names, Reader(options, source.delimiter if source else None)
+    target, group, identifier = options.target, options.group, options.identifier
+    columns = [part for given in columns for part in ([given] if given in names else given.split(","))]
+    at = (len(names) - 1 if target is None else find_column(names, target)) if labelled else None
+    special = {
+        role: find_column(names, wanted) for role, wanted in [("group", group), ("id", identifier)] if wanted
+    }
+    dropped, kept, categories, chosen = (
+        [find_column(names, wanted) for wanted in given]
+        for given in (options.drop, options.keep, options.category, columns)
+    )
+    candidates = chosen or [i for i in range(len(names)) if i not in [at, *dropped, *special.values()]]
+    raw = {i: (names[i], whole.columns[i], whole.lines) for i in range(len(names))}
+    kinds = {i: "category" if i in categories else reader.survey(*raw[i]) for i in candidates}
+    values = {i: reader.read(kind, *raw[i]) for i, kind in kinds.items()}
+    aside = {
+        i: why
+        for i in values
+        if i not in kept + chosen and (why := why_useless(names[i], kinds[i], values[i], whole.lines))
+    }
+    for i in [] if labelled else [i for i in values if kinds[i] == "category" and i not in aside]:
+        if chosen:
+            raise ValueError(f"the column {quoted(names[i])} holds text, and a density needs numbers.")
+        aside[i] = "text"
+    used = [i for i in values if i not in aside]
+    if not used:
+        reasons = (
+            "; ".join(f"{quoted(names[i])} is {why}" for i, why in aside.items()) or "there is one column"
         )
-        candidates = chosen or [i for i in range(len(names)) if i not in [at, *dropped, *special.values()]]
-        raw = {i: (names[i], whole.columns[i], whole.lines) for i in range(len(names))}
-        kinds = {i: "category" if i in categories else reader.survey(*raw[i]) for i in candidates}
-        values = {i: reader.read(kind, *raw[i]) for i, kind in kinds.items()}
-        aside = {
-            i: why
-            for i in values
-            if i not in kept + chosen and (why := why_useless(names[i], kinds[i], values[i]))
-        }
-        for i in [] if labelled else [i for i in values if kinds[i] == "category" and i not in aside]:
-            if chosen:
-                raise ValueError(f"the column {quoted(names[i])} holds text, and a density needs numbers.")
-            aside[i] = "text"
-        used = [i for i in values if i not in aside]
-        if not used:
-            reasons = (
-                "; ".join(f"{quoted(names[i])} is {why}" for i, why in aside.items()) or "there is one column"
-            )
-            raise ValueError(f"no feature is left: {reasons}. Try --keep, or --delimiter.")
-        for i in used if len({names[i] for i in used}) < len(used) else ():
-            find_column(names, names[i])
-        id_at = special.get("id", next((i for i, why in aside.items() if why == "an identifier"), None))
-        schema = Schema(
-            names=[names[i] for i in used],
-            kinds=[kinds[i] for i in used],
-            positions=used,
-            width=len(names),
-            has_header=whole.has_header,
-            target=at,
-            target_name=None if at is None else names[at],
-            identifier=None if id_at is None else names[id_at],
-            missing=options.missing,
-            keep_case=options.keep_case,
-            dates=options.dates or next(iter(reader.orders - {"plain"}), None),
-        )
-        features = _frame(schema.names, [values[i] for i in used])
-        header = "a header" if whole.has_header else "no header"
-        notes = [
-            f"Read {len(features):,} rows and {len(names):,} columns, with {header}.",
-            *source.notes,
-            *_notes(schema, features, reader, {names[i]: why for i, why in aside.items()}),
-        ]
-        groups = reader.read("category", *raw[special["group"]]) if group else None
-        table = Table(
-            schema, features, None, groups, whole.lines, identifiers_of(whole, schema.identifier), notes
-        )
-        if at is not None:
-            table = _labelled(table, reader, *raw[at][:2], is_training=True)
-        table.spellings = {names[i]: reader.spellings(*raw[i]) for i in used if kinds[i] == "category"}
-        return table
+        raise ValueError(f"no feature is left: {reasons}. Try --keep, or --delimiter.")
+    for i in used if len({names[i] for i in used}) < len(used) else ():
+        find_column(names, names[i])
+    id_at = special.get("id", next((i for i, why in aside.items() if why == "an identifier"), None))
+    schema = Schema(
+        names=[names[i] for i in used],
+        kinds=[kinds[i] for i in used],
+        positions=used,
+        width=len(names),
+        has_header=whole.has_header,
+        target=at,
+        target_name=None if at is None else names[at],
+        identifier=None if id_at is None else names[id_at],
+        missing=options.missing,
+        keep_case=options.keep_case,
+        dates=options.dates or next(iter(reader.orders - {"plain"}), None),
+    )
+    features = _frame(schema.names, [values[i] for i in used])
+    header = "a header" if whole.has_header else "no header"
+    notes = [
+        f"Read {len(features):,} rows and {len(names):,} columns, with {header}.",
+        *(source.notes if source else []),
+        *_notes(schema, features, reader, {names[i]: why for i, why in aside.items()}),
+    ]
+    groups = reader.read("category", *raw[special["group"]]) if group else None
+    table = Table(
+        schema, features, None, groups, whole.lines, identifiers_of(whole, schema.identifier), notes
+    )
+    if at is not None:
+        table = _labelled(table, reader, *raw[at][:2], is_training=True)
+    table.spellings = {names[i]: reader.spellings(*raw[i]) for i in used if kinds[i] == "category"}
+    return table
 
 
 def read_like(name: str, options: Options, like: Table) -> Table:
     """Read a second table with the first one's columns and classes."""
     with blaming(name):
-        schema = like.schema
-        whole = read_whole(source := Source(name, schema.expecting(options), whole=True))
-        reader = schema.reader(options, source.delimiter)
-        identifiers = identifiers_of(whole, schema.identifier)
-        table = Table(schema, schema.features(whole, reader), None, None, whole.lines, identifiers, [])
-        if schema.target is None or schema.target_name is None:
-            return table
-        by_name = schema.has_header and whole.has_header
-        if not by_name and len(whole.names) != schema.width:
-            raise ValueError(f"it has {len(whole.names)} columns, but the training table has {schema.width}.")
-        at = find_column(whole.names, schema.target_name, False) if by_name else schema.target
-        table = _labelled(table, reader, whole.names[at], whole.columns[at], is_training=False)
-        spellings = {reader.key(str(label)): label for label in np.unique(like.labels).tolist()}
-        codes, distinct = pd.factorize(table.labels)
-        if unseen := [label for label in distinct if reader.key(str(label)) not in spellings]:
-            table.notes.append(
-                f"The test labels {listed(unseen)} are not in the training table; they count as errors."
-            )
-        labels = np.array([spellings.get(reader.key(str(label)), label) for label in distinct], object)
-        return replace(table, labels=labels[codes])
+        whole = joined(source := Source(name, like.schema.expecting(options), whole=True))
+        return table_like(whole, like.schema.reader(options, source.delimiter), like)
+
+
+def table_like(whole: Chunk, reader: Reader, like: Table) -> Table:
+    schema = like.schema
+    identifiers = identifiers_of(whole, schema.identifier)
+    table = Table(schema, schema.features(whole, reader), None, None, whole.lines, identifiers, [])
+    if schema.target is None or schema.target_name is None:
+        return table
+    by_name = schema.has_header and whole.has_header
+    if not by_name and len(whole.names) != schema.width:
+        raise ValueError(f"it has {len(whole.names)} columns, but the training table has {schema.width}.")
+    at = find_column(whole.names, schema.target_name, False) if by_name else schema.target
+    table = _labelled(table, reader, whole.names[at], whole.columns[at], is_training=False)
+    spellings = {reader.key(str(label)): label for label in np.unique(like.labels).tolist()}
+    codes, distinct = pd.factorize(table.labels)
+    if unseen := [label for label in distinct if reader.key(str(label)) not in spellings]:
+        table.notes.append(
+            f"The test labels {listed(unseen)} are not in the training table; they count as errors."
+        )
+    labels = np.array([spellings.get(reader.key(str(label)), label) for label in distinct], object)
+    return replace(table, labels=labels[codes])
 
 
 def _frame(names: list[str], columns: list[NDArray[Any]]) -> pd.DataFrame:
