@@ -13,7 +13,7 @@ from data import shared
 from sklearn.datasets import load_iris
 
 import parzen
-from parzen._analysis.evaluate import tune
+from parzen._analysis.tuning import tune
 from parzen._cli import main
 from parzen._tables import layout
 from parzen._tables.options import Options

@@ -163,6 +163,12 @@ def test_too_many_neighbours():
         parzen.NearestNeighbors(200).fit(X).kneighbors()
 
 
+@pytest.mark.parametrize("name", ["metrics", "plot", "theory", "windows"])
+def test_public_modules_show_only_their_public_names(name):
+    module = getattr(parzen, name)
+    assert [member for member in dir(module) if not member.startswith("_")] == sorted(module.__all__)
+
+
 def test_every_public_name_loads_and_is_documented():
     for name in parzen.__all__:
         member = getattr(parzen, name)

@@ -19,8 +19,9 @@ from .._estimator.samples import sample_size
 from .._shards.scheduler import Scheduler, task
 from .._tables.layout import Chunk
 from .._tables.options import Options
+from .._tables.schema import find_column
 from .._tables.sources import Source, parquet_files, parquet_shape
-from .._tables.table import Table, blaming, find_column, joined, table_like, table_of
+from .._tables.table import Table, blaming, joined, table_like, table_of
 from .copies import without_copies
 from .evaluate import some_rows
 

@@ -13,8 +13,9 @@ from .._auto.search import Progress
 from .._tables.columns import Reader, is_identifier
 from .._tables.layout import Chunk
 from .._tables.options import Options
+from .._tables.schema import find_column
 from .._tables.sources import Source
-from .._tables.table import Table, blaming, find_column, identifiers_of, listed, named
+from .._tables.table import Table, blaming, identifiers_of, listed, named
 from .table_model import TableModel
 
 EXPLAINING_ROWS = 3

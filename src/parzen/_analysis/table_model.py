@@ -12,8 +12,8 @@ from .._engine import Integers, Workers
 from .._shards.column import is_dask
 from .._tables.layout import Chunk
 from .._tables.options import Options
+from .._tables.schema import Schema
 from .._tables.sources import cells_of
-from .._tables.table import Schema
 
 QUERIES = "predict", "predict_proba", "predict_set", "explain", "score_samples", "pdf", "p_values"
 

@@ -14,7 +14,9 @@ from .._smoothing.smoother import Bandwidth, make_smoother, read_window, space_f
 from ..metrics import Metric
 from ..windows import Window
 from .classes import Classes
-from .window_sums import ClassSums, WindowClassifier, choose_width
+from .width import choose_width
+from .window_classifier import WindowClassifier
+from .window_sums import ClassSums
 
 
 @dataclass

@@ -18,7 +18,9 @@ from .._shards.column import each, mapped
 from ..metrics import Cosine, Euclidean
 from ..windows import Gaussian
 from .classes import Classes
-from .window_sums import ClassSums, WindowClassifier, choose_width
+from .width import choose_width
+from .window_classifier import WindowClassifier
+from .window_sums import ClassSums
 
 
 @dataclass(frozen=True)

@@ -87,7 +87,8 @@ def evaluate(
 
         folder = Folder(data, options, seed)
     table = _introduce(folder.sample) if folder else _read(data, options)
-    from .._analysis.evaluate import describe, evaluate, hold_out
+    from .._analysis.evaluate import evaluate, hold_out
+    from .._analysis.tuning import describe
     from .._tables.table import read_like
 
     if folder:
@@ -130,7 +131,7 @@ def fit(data: str, method: str, output: str, seed: int, options: Options) -> Non
     """Tune a classifier on all the rows, and save it."""
     check_output(output, data)
     table = _read(data, options)
-    from .._analysis.evaluate import describe, tune
+    from .._analysis.tuning import describe, tune
     from .._files.models import save
 
     with progress_bar() as progress:

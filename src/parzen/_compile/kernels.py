@@ -16,7 +16,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from .options import OPTIONS, Function
 from .structs import describe, numba_type
 
-COMPILED_SOURCES = ("_compile/*.py", "_engine/*.py", "metrics.py", "windows/*.py")
+COMPILED_SOURCES = ("_compile/*.py", "_engine/*.py", "metrics/*.py", "windows/*.py")
 CACHE_FAULTS = (RuntimeError, OSError, EOFError, pickle.UnpicklingError)
 
 

@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from ..metrics import Euclidean, Metric, _Norm
+from ..metrics import Euclidean, Metric
+from ..metrics._norms import _Norm
 from .arrays import Floats, Integers, extent
 from .routes import FREE_QUERIES, LARGE_TABLE, Route, screening_coder
 from .rows import PlainRows

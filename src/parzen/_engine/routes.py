@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..metrics import Euclidean, Manhattan, Metric, _OnSphere
+from ..metrics import Euclidean, Manhattan, Metric
+from ..metrics._sphere import _OnSphere
 from ..windows import Gaussian, Window
 from ..windows._compact import _Compact
 from .arrays import Floats

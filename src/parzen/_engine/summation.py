@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ..metrics import Euclidean, _FusedEuclidean, _Norm
+from ..metrics import Euclidean
+from ..metrics._norms import _FusedEuclidean, _Norm
 from ..windows import Hypercube, Tophat
 from ..windows._compact import _Compact
 from .arrays import Floats, Integers

@@ -12,6 +12,7 @@ from .. import metrics
 from .._engine import Floats, Index, Integers, Workers, transform
 from .._shards.column import Column, mapped, on_rows
 from .._shards.index import ShardedIndex
+from ..metrics._norms import _Norm, _of_power
 from .checks import check_array_argument, check_choice
 from .moments import constant_columns, covariance, deviations
 from .samples import Samples
@@ -61,8 +62,8 @@ class Space:
         placed = self.place(X, workers)
         return placed if self.units is None else placed / self.units
 
-    def norm(self, purpose: str) -> metrics._Norm:
-        if not isinstance(self.metric, metrics._Norm):
+    def norm(self, purpose: str) -> _Norm:
+        if not isinstance(self.metric, _Norm):
             name = type(self.metric).__name__.lower()
             raise ValueError(f"metric={name!r} is not a norm, which {purpose} needs. Use a Minkowski metric.")
         return self.metric
@@ -113,13 +114,13 @@ def read_metric(metric: Any, p: Any, metric_params: Any) -> metrics.Metric:
         power = params.get("p", p) if metric in ("minkowski", "p") else POWERS.get(metric, 2)
         bare = SPHERICAL.get(metric) or metrics.Minkowski(power)
         allowed = PARAMETERS.get(metric, set())
-    if isinstance(bare, metrics._Norm) and not allowed:
+    if isinstance(bare, _Norm) and not allowed:
         allowed = {"w"}
     if unknown := sorted(params.keys() - allowed):
         raise ValueError(
             f"metric_params has {unknown}, but metric={metric!r} takes {sorted(allowed) or 'none'}."
         )
-    return metrics._of_power(bare.p) if type(bare) is metrics.Minkowski else bare
+    return _of_power(bare.p) if type(bare) is metrics.Minkowski else bare
 
 
 def read_space(metric: Any, p: Any, metric_params: Any, samples: Samples) -> Space:

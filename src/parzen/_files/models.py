@@ -28,7 +28,7 @@ from .._density.outliers import DensityOutlierDetector
 from .._estimator.samples import weighted_rows
 from .._neighbors import NearestNeighbors
 from .._tables.columns import KINDS
-from .._tables.table import Schema
+from .._tables.schema import Schema
 from . import container
 from .validation import check_floats, check_tuned, check_view, require
 

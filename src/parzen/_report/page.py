@@ -9,7 +9,7 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from .. import __version__, plot
-from .._analysis.evaluate import describe
+from .._analysis.tuning import describe
 from .._files.atomic import replacing
 from ..plot._style import MOST_NAMED, PALETTE, colours
 from .charts import by_class, inline, shortened

@@ -13,6 +13,7 @@ from .. import metrics, windows
 from .._engine import Floats
 from .._estimator.checks import check_choice
 from .._estimator.space import Space, whitening
+from ..metrics._norms import _Norm
 
 WINDOWS = {name.lower(): getattr(windows, name)() for name in windows.__all__ if name != "Window"}
 Bandwidth = float | Floats
@@ -28,7 +29,7 @@ class Smoother:
     bandwidth: Bandwidth  # As the user sees it.
 
     @property
-    def norm(self) -> metrics._Norm:
+    def norm(self) -> _Norm:
         return self.space.norm("a density")
 
     def log_mass(self, d: int) -> float:
@@ -69,7 +70,7 @@ def make_smoother(value: Bandwidth, window: windows.Window, space: Space, X: NDA
     return Smoother(window, space.divided(widths), 1.0, value)
 
 
-def equivalent_width(window: windows.Window, norm: metrics._Norm, d: int) -> float:
+def equivalent_width(window: windows.Window, norm: _Norm, d: int) -> float:
     """Return the width at which a window balances bias and variance as the Gaussian does at width 1."""
     if isinstance(window, windows.Gaussian) and (norm.p == 2 or d == 1):
         return 1.0
@@ -78,7 +79,7 @@ def equivalent_width(window: windows.Window, norm: metrics._Norm, d: int) -> flo
     return math.exp((log_roughness - 2 * log_variance + d / 2 * math.log(4 * math.pi)) / (d + 4))
 
 
-def _log_unit_mass(window: windows.Window, norm: metrics._Norm, d: int) -> float:
+def _log_unit_mass(window: windows.Window, norm: _Norm, d: int) -> float:
     return math.log(d) + norm._log_ball_volume(d) + window._log_moment(d)
 
 

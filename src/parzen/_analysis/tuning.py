@@ -1,0 +1,80 @@
+"""Preparing a table's features, and tuning each classifier on them."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from sklearn.preprocessing import normalize
+
+from .._auto.classifier import AutoClassifier
+from .._auto.encoding import learn_encoder
+from .._auto.search import Progress
+from .._auto.task import portion
+from .._auto.views import scaled
+from .._classify.knn import KNeighborsClassifier
+from .._classify.parzen import ParzenClassifier
+from .._classify.pnn import PNNClassifier
+from .._engine import Workers
+from .._tables.table import Table
+from .table_model import TableModel
+
+if TYPE_CHECKING:
+    from .folder import Folder
+
+
+TRIED_ROWS = 10_000
+
+
+def tune(
+    table: Table, methods: Sequence[str], seed: int, progress: Progress, folder: "Folder | None" = None
+) -> Iterator[tuple[str, TableModel, dict[str, Any]]]:
+    """Yield each method's name, fitted model and settings. With a `folder`, the table is a sample of it."""
+    y, plain = table.labels, [method for method in methods if method != "auto"]
+    if plain:
+        progress(0.0, "trying scalings")
+        encoder = learn_encoder(table.features)
+        X, some = encoder(table.features), np.random.default_rng(seed).permutation(len(y))[:TRIED_ROWS]
+        views = {name: scaled(name, X, encoder.indicators()) for name in ("standard", "range", "none")}
+
+        def least_error(scaling: str, unit_length: bool = False) -> float:
+            rows = views[scaling](X[some], Workers(None))
+            rows = normalize(rows) if unit_length else rows
+            return KNeighborsClassifier("auto").fit(rows, y[some]).loo_errors_.min()
+
+        scaling = min(views, key=least_error)
+        size_matters = "pnn" in plain and least_error(scaling, unit_length=True) >= least_error(scaling)
+        view = views[scaling]
+        rows, labels = (
+            folder.training_rows(lambda features: view(encoder(features), Workers(None)))
+            if folder
+            else (view(X, Workers(None)), y)
+        )
+    for done, method in enumerate(plain, 1):
+        progress(done / 8, f"tuning {method}")
+        model: Any
+        if method == "knn":
+            model = KNeighborsClassifier("auto").fit(rows, labels)
+            setting = {"n_neighbors": model.n_neighbors_}
+        elif method == "parzen":
+            model = ParzenClassifier().fit(rows, labels)
+            setting = {"bandwidth": model.bandwidth_}
+        else:
+            model = PNNClassifier(normalize="lift" if size_matters else "unit").fit(rows, labels)
+            setting = {"sigma": model.sigma_, "normalize": model.normalize}
+        yield (
+            method,
+            TableModel(table.schema, model, encoder, view, table.lines),
+            setting | {"scaling": scaling},
+        )
+    if "auto" in methods:
+        model = AutoClassifier(seed, verbose=portion(progress, 0.5 * bool(plain), 1.0))
+        lead = model.fit(table.features, y, table.groups).trials_[0]
+        yield (
+            "auto",
+            TableModel(table.schema, model, lines=table.lines),
+            {"leading_rule": f"{lead['rule']} ({lead['view']})"},
+        )
+
+
+def describe(setting: dict[str, Any]) -> str:
+    return ", ".join(f"{k}={v:.4g}" if isinstance(v, float) else f"{k}={v}" for k, v in setting.items())

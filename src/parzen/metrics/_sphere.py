@@ -1,0 +1,72 @@
+"""Distances between directions."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._compile.lanes import minimum
+from .._compile.vectors import Lanes
+from ._base import Metric
+
+
+class _OnSphere(Metric):
+    """A function of the chord between unit vectors, which loses no digits at small angles."""
+
+    def _fold(self, state: Lanes, gap: Lanes) -> Lanes:
+        return state + gap * gap
+
+    def _length(self, gaps: NDArray[Any]) -> NDArray[Any]:
+        return self._distance((gaps * gaps).sum(axis=-1))
+
+
+@dataclass(frozen=True)
+class Cosine(_OnSphere):
+    """One minus the cosine of the angle between two rows.
+
+    A row of zeros is at distance 1 from every row that is not. The triangle inequality fails, but
+    searches stay exact.
+    """
+
+    def _place(self, X: NDArray[Any]) -> NDArray[Any]:
+        X = np.asarray(X, float, order="C")
+        top = np.abs(X).max(axis=-1, keepdims=True)
+        # Rows of zeros get an axis of their own, at right angles to all the others.
+        points = np.concatenate([X / np.where(top > 0, top, 1.0), top == 0], axis=-1)
+        return points / np.sqrt((points * points).sum(axis=-1, keepdims=True))
+
+    def _distance(self, key: Lanes) -> Lanes:
+        return key * 0.5
+
+    def _key_at(self, distance: float) -> float:
+        return 2 * distance
+
+
+@dataclass(frozen=True)
+class Haversine(_OnSphere):
+    """The angle between points on a sphere, given as (latitude, longitude) in radians."""
+
+    def _check(self, X: NDArray[Any]) -> None:
+        if X.shape[-1] != 2:
+            raise ValueError(
+                f"The haversine metric needs 2 columns, latitude and longitude; got {X.shape[-1]}."
+            )
+        if np.any(np.abs(X[..., 0]) > math.pi / 2 + 1e-6):
+            raise ValueError(
+                "The haversine metric needs latitudes within ±pi/2 in the first column. "
+                "Put latitude first, and convert degrees with numpy.radians."
+            )
+
+    def _place(self, X: NDArray[Any]) -> NDArray[Any]:
+        self._check(X)
+        latitude, longitude = X[..., 0].astype(float), X[..., 1].astype(float)
+        ring = np.cos(latitude)
+        return np.stack([ring * np.cos(longitude), ring * np.sin(longitude), np.sin(latitude)], axis=-1)
+
+    def _distance(self, key: Lanes) -> Lanes:
+        return np.arcsin(minimum(np.sqrt(key) * 0.5, 1.0)) * 2.0
+
+    def _key_at(self, distance: float) -> float:
+        return 4 * math.sin(distance / 2) ** 2 if distance < math.pi else math.inf
