@@ -14,6 +14,7 @@ class Metric(Compiled):
 
     Examples
     --------
+    >>> from parzen.metrics import Manhattan
     >>> Manhattan()([0, 0], [[3, 4], [1, 1]])
     array([7., 2.])
     """
