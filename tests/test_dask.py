@@ -174,7 +174,7 @@ def test_shards_are_indexed_once_and_skipped_by_their_bounds():
     X = np.random.default_rng(0).normal(size=(900, 2)) + 100 * (np.arange(900) // 100)[:, None]
     for model in KernelDensity(0.5), KNeighborsDensity(5):
         assert len(tasks_of("Shard", lambda: model.fit(sharded(X, 100)))) == 9  # noqa: B023
-        assert len(tasks_of("put_to", lambda: model.score_samples(X[:20]))) == 1  # noqa: B023
+        assert len(tasks_of("put-to", lambda: model.score_samples(X[:20]))) == 1  # noqa: B023
         assert not tasks_of("Shard", lambda: model.score_samples(X))  # noqa: B023
 
 
@@ -218,7 +218,7 @@ class DiesAtAQuestion(WorkerPlugin):
         self.marker = marker
 
     def transition(self, key, start, finish, **_):
-        if finish == "executing" and "put_to" in str(key):
+        if finish == "executing" and "put-to" in str(key):
             try:
                 self.marker.touch(exist_ok=False)
             except FileExistsError:

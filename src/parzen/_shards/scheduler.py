@@ -1,5 +1,6 @@
 """Running tasks on a cluster or, without one, on Dask's local scheduler."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import partial
@@ -23,7 +24,8 @@ _settings = Lock()
 
 def task(function: Callable[..., Any], *arguments: Any) -> Any:
     """Return a delayed call, which will use one thread: the scheduler runs one task on each core."""
-    key = f"parzen-{funcname(function).strip('<>_')}-{uuid4().hex}"
+    # Dask times and spreads tasks by kind, which it reads from a key's leading words of letters alone.
+    key = "-".join(["parzen", *re.findall("[A-Za-z]+", funcname(function)), uuid4().hex])
     return dask.delayed(partial(within_task, function))(*arguments, dask_key_name=key)
 
 
