@@ -22,7 +22,8 @@ install-check: .venv/.dev
 # A missed target does not stop the other benchmarks.
 bench: .venv-bench/.ready
 	-.venv-bench/bin/python benchmarks/speed.py --chart .venv-bench/speed.png
-	for name in peak scaling startup bandwidths bayes real_tables auto_cost streaming; do \
+	for name in peak scaling startup bandwidths bayes real_tables auto_cost streaming \
+			cluster_speed cluster_memory shard_rates; do \
 		.venv-bench/bin/python benchmarks/$$name.py; done
 
 .venv-bench/.ready: pyproject.toml benchmarks/requirements.txt
