@@ -5,7 +5,7 @@ import numpy as np
 from .._compile.kernels import kernel
 from .._compile.lanes import bits, lane_of, load, lowest_bit, scratch, store
 from .._compile.vectors import Lanes
-from .arrays import Floats, Integers
+from .arrays import Floats, Integers, aligned_zeros
 from .ranking import RUN, heap_sort, insert_sorted, precedes, replace_top
 from .tree import FIRST_ROW
 from .walk import SLACK, TILE, Rule, Search, Walk
@@ -55,7 +55,7 @@ class Nearest(Rule):
         self.limits = np.zeros(search.lanes)
         # Rows are held as floats, so that one mask moves both lists.
         shape = min(search.lanes, len(rows)), self.k + -self.k % RUN
-        self.best_distances, self.best_rows = np.empty(shape), np.empty(shape)
+        self.best_distances, self.best_rows = aligned_zeros(shape), aligned_zeros(shape)
 
     def worst(self) -> int:
         return self.k - 1

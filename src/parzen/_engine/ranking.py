@@ -4,7 +4,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from .._compile.lanes import flags, join, load, part, splat, store, where
+from .._compile.lanes import join, load, part, splat, store, where
 from .._compile.options import helper
 from .arrays import Floats
 
@@ -21,16 +21,17 @@ def insert_sorted(
     distances: Floats, rows: Floats, start: int, stop: int, distance: float, row: float
 ) -> None:
     """Insert into a short sorted list, whose last entry falls off, with no branch to mispredict."""
-    earlier_distances, earlier_rows, earlier_stays = splat(-1.0, RUN), splat(0.0, RUN), flags(-1, RUN)
+    earlier_distances, earlier_rows = splat(-1.0, RUN), splat(0.0, RUN)
     for at in range(start, stop, RUN):
         old_distances, old_rows = load(distances, at, RUN), load(rows, at, RUN)
         left_distances = part(join(earlier_distances, old_distances), 7, RUN)
         left_rows = part(join(earlier_rows, old_rows), 7, RUN)
         stays = precedes(old_distances, old_rows, distance, row)
-        left_stays = part(join(earlier_stays, stays), 7, RUN)
-        store(distances, at, where(stays, old_distances, where(left_stays, distance, left_distances)))
-        store(rows, at, where(stays, old_rows, where(left_stays, row, left_rows)))
-        earlier_distances, earlier_rows, earlier_stays = old_distances, old_rows, stays
+        left_stays = precedes(left_distances, left_rows, distance, row)
+        # With `stays` outermost these compile to masked stores, which stall the next insertion.
+        store(distances, at, where(left_stays, where(stays, old_distances, distance), left_distances))
+        store(rows, at, where(left_stays, where(stays, old_rows, row), left_rows))
+        earlier_distances, earlier_rows = old_distances, old_rows
 
 
 @helper
