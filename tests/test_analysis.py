@@ -36,7 +36,7 @@ def test_copies_and_groups_never_straddle_a_split():
     X, y = rng.normal(size=(200, 3)).repeat(3, axis=0), rng.integers(2, size=200).repeat(3)
     copied = bayes_error(X, y)
     grouped = bayes_error(X + 1e-3 * rng.normal(size=X.shape), y, np.arange(600) // 3)
-    assert "400 rows are copies" in copied.notes[0]
+    assert "400 rows repeat earlier rows" in copied.notes[0]
     assert min(copied.estimate, copied.cover_hart[1], grouped.estimate, grouped.cover_hart[1]) > 0.35
 
 
@@ -45,7 +45,7 @@ def test_discrete_rows_are_not_copies(noise):
     rng = np.random.default_rng(0)
     X = rng.integers(2, size=(800, 5))
     result = bayes_error(X, (X.sum(axis=1) + (rng.random(800) < noise)) % 2)
-    assert "they are kept" in result.notes[0] and result.lower <= noise <= result.upper < noise + 0.06
+    assert "repeats are kept" in result.notes[0] and result.lower <= noise <= result.upper < noise + 0.06
 
 
 def test_red_wines_repeats_do_not_flatter_the_nearest_neighbour():

@@ -43,8 +43,9 @@ def without_copies(task: Task) -> tuple[Task, Integers, str | None]:
     firsts = np.unique(kinds, return_index=True)[1]
     if len(firsts) == n:
         return task, np.arange(n), None
+    repeats = "1 row repeats" if n - len(firsts) == 1 else f"{n - len(firsts):,} rows repeat"
     if not are_copies(task.X, task.labels, kinds, firsts):
-        note = f"{n - len(firsts):,} rows repeat earlier features, as chance explains; they are kept."
+        note = f"{repeats} earlier features, as chance explains; repeats are kept."
         return task, np.arange(n), note
     stand_ins = pd.factorize(kinds * len(task.names) + task.labels)[0]
     kept = np.unique(stand_ins, return_index=True)[1]
@@ -52,7 +53,5 @@ def without_copies(task: Task) -> tuple[Task, Integers, str | None]:
     if task.groups is not None:  # A copy in two groups joins them.
         links = coo_matrix((np.ones(n), (kinds, n + task.groups)), shape=(2 * n, 2 * n))
         groups = connected_components(links, directed=False)[1][kinds].astype(np.int64)
-    note = (
-        f"{n - len(firsts):,} rows are copies of earlier rows, and would flatter any score; each counts once."
-    )
+    note = f"{repeats} earlier rows. Copies would flatter any score, so each row counts once."
     return replace(task, groups=groups).rows(kept), stand_ins, note

@@ -105,6 +105,8 @@ def bandwidth_curve(model: KernelDensity, *, ax: Axes | None = None) -> Axes:
     least, rise = losses.min(), np.quantile(losses[np.isfinite(losses)], 0.6) - losses.min()
     if rise > 0:  # The loss of narrow windows would flatten the rest.
         ax.set_ylim(least - 0.1 * rise, least + 1.5 * rise)
+        first_shown = np.argmax(losses <= ax.get_ylim()[1])
+        ax.set_xlim(factors[max(first_shown - 1, 0)] * unit / 1.1, factors[-1] * unit * 1.1)
     ax.axvline(unit, color=ACCENT, linestyle=":", label="chosen")
     name = "bandwidth" if model.n_features_in_ == 1 else "factor on the chosen bandwidth"
     ax.set(xscale="log", xlabel=name, ylabel="cross-validated loss")
