@@ -167,7 +167,7 @@ def test_a_column_that_gives_the_label_away():
         ("evaluate t.csv --target knid", "Did you mean 'kind'"),
         ("evaluate t.csv --target a", "continuous"),
         ("evaluate t.csv --tagret a", "--target"),
-        ("evaluate t.csv --test example:wine", "no column 'a'"),
+        ("evaluate t.csv --test example:wine", "no column 'kind'"),
         ("report t.csv", "--output"),
         ("report t.csv -o r.html --goal 200", "not a share"),
         ("report t.csv -o nowhere/r.html", "folder is missing"),

@@ -216,3 +216,18 @@ def test_a_missing_extra_is_named(read, form, module, name, monkeypatch):
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(ValueError, match=rf"parzen\[{name}\]"):
         read(content)
+
+
+@pytest.mark.parametrize("total", ["1830,,12.5,99000,,,", "Total,,sum,99000,,,"])
+def test_a_row_with_no_label_has_no_say_in_how_the_columns_are_read(read, total):
+    text = pd.concat([pd.DataFrame({"n": range(1, 61), "site": "A"}), TABLE], axis=1).to_csv(index=False)
+    clean, totalled = read(text), read(text + total)
+    assert clean.schema.names == ["length", "mass", "place", "seen"]
+    assert totalled.schema == clean.schema
+    pd.testing.assert_frame_equal(totalled.features, clean.features)
+    assert "Rows dropped for having no label: 1, from line 62." in totalled.notes
+
+
+def test_a_target_with_no_labels_is_refused(read):
+    with pytest.raises(ValueError, match="'kind' has no labels"):
+        read(TABLE.assign(kind="").to_csv(index=False))

@@ -87,6 +87,8 @@ def table_of(
         for given in (options.drop, options.keep, options.category, columns)
     )
     candidates = chosen or [i for i in range(len(names)) if i not in [at, *dropped, *special.values()]]
+    rows_read = len(whole.lines)
+    whole, on_unlabelled = (whole, []) if at is None else _with_labels(whole, reader, at)
     raw = {i: (names[i], whole.columns[i], whole.lines) for i in range(len(names))}
     kinds = {i: "category" if i in categories else reader.survey(*raw[i]) for i in candidates}
     values = {i: reader.read(kind, *raw[i]) for i, kind in kinds.items()}
@@ -124,8 +126,9 @@ def table_of(
     features = frame_of(schema.names, [values[i] for i in used])
     header = "a header" if whole.has_header else "no header"
     notes = [
-        f"Read {len(features):,} rows and {len(names):,} columns, with {header}.",
+        f"Read {rows_read:,} rows and {len(names):,} columns, with {header}.",
         *(source.notes if source else []),
+        *on_unlabelled,
         *_notes(schema, features, reader, {names[i]: why for i, why in aside.items()}),
     ]
     groups = reader.read("category", *raw[special["group"]]) if group else None
@@ -147,15 +150,21 @@ def read_like(name: str, options: Options, like: Table) -> Table:
 
 def table_like(whole: Chunk, reader: Reader, like: Table) -> Table:
     schema = like.schema
-    identifiers = identifiers_of(whole, schema.identifier)
-    table = Table(schema, schema.features(whole, reader), None, None, whole.lines, identifiers, [])
+
+    def without_labels(rows: Chunk, notes: list[str]) -> Table:
+        identifiers = identifiers_of(rows, schema.identifier)
+        return Table(schema, schema.features(rows, reader), None, None, rows.lines, identifiers, notes)
+
     if schema.target is None or schema.target_name is None:
-        return table
+        return without_labels(whole, [])
     by_name = schema.has_header and whole.has_header
     if not by_name and len(whole.names) != schema.width:
         raise ValueError(f"it has {len(whole.names)} columns, but the training table has {schema.width}.")
     at = find_column(whole.names, schema.target_name, False) if by_name else schema.target
-    table = _labelled(table, reader, whole.names[at], whole.columns[at], is_training=False)
+    whole, notes = _with_labels(whole, reader, at)
+    table = _labelled(
+        without_labels(whole, notes), reader, whole.names[at], whole.columns[at], is_training=False
+    )
     spellings = {reader.key(str(label)): label for label in np.unique(like.labels).tolist()}
     codes, distinct = pd.factorize(table.labels)
     if unseen := [label for label in distinct if reader.key(str(label)) not in spellings]:
@@ -187,13 +196,19 @@ def _notes(schema: Schema, features: pd.DataFrame, reader: Reader, aside: dict[s
         yield f"Missing cells: {gaps.sum():,}, in {listed(gaps.index[gaps > 0].tolist())}; {remedy}."
 
 
+def _with_labels(whole: Chunk, reader: Reader, at: int) -> tuple[Chunk, list[str]]:
+    """Drop the rows with no label, such as totals, before their cells can sway how a column is read."""
+    known = ~pd.isna(reader.read("category", whole.names[at], whole.columns[at], whole.lines))
+    if not known.any():
+        raise ValueError(f"the column {quoted(whole.names[at])} has no labels. Choose another with --target.")
+    if known.all():
+        return whole, []
+    note = f"Rows dropped for having no label: {np.sum(~known):,}, from line {whole.lines[known.argmin()]}."
+    return whole.rows(known), [note]
+
+
 def _labelled(table: Table, reader: Reader, name: str, cells: NDArray[Any], is_training: bool) -> Table:
-    keys = reader.read("category", name, cells, table.lines)
-    known, notes = ~pd.isna(keys), table.notes
-    if not known.all():
-        notes.append(
-            f"Rows dropped for having no label: {np.sum(~known):,}, from line {table.lines[known.argmin()]}."
-        )
+    keys, notes = reader.read("category", name, cells, table.lines), table.notes
     spellings: dict[str, Any] = reader.spellings(name, cells, table.lines)
     texts = reader.cells(name, cells, table.lines).texts
     if merged := [t for t in texts if t != spellings.get(reader.key(t), t) and t.casefold() == reader.key(t)]:
@@ -202,10 +217,7 @@ def _labelled(table: Table, reader: Reader, name: str, cells: NDArray[Any], is_t
         )
     whole = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", key) for key in spellings)
     spellings = {key: int(key) if whole else text for key, text in spellings.items()}
-    labels, count = (
-        np.array([spellings[key] for key in keys[known]], int if whole else object),
-        len(spellings),
-    )
+    labels, count = np.array([spellings[key] for key in keys], int if whole else object), len(spellings)
     if is_training:
         is_numeric = reader.survey(name, cells, table.lines) == "number"
         if is_numeric and count > (max(20, len(labels) / 8) if whole else max(min(12, len(labels) / 2), 1)):
@@ -220,8 +232,4 @@ def _labelled(table: Table, reader: Reader, name: str, cells: NDArray[Any], is_t
                 f"It needs from 2 to {MOST_CLASSES:,}, with several rows each. Choose another with --target."
             )
         notes.insert(1, f"The target is column {quoted(name)}, with {count} classes.")
-    elif not count:
-        raise ValueError(f"the column {quoted(name)} has no labels.")
-    groups, identifiers = (None if x is None else x[known] for x in (table.groups, table.identifiers))
-    features = table.features[known].reset_index(drop=True)
-    return Table(table.schema, features, labels, groups, table.lines[known], identifiers, notes)
+    return replace(table, labels=labels)
