@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._compile.codes import add_byte_gaps, add_products, as_floats
-from .._compile.lanes import maximum
+from .._compile.kernels import kernel
+from .._compile.lanes import fma, load, maximum, splat, store, total
 from .._compile.options import WIDE_REGISTERS
 from .._compile.structs import Compiled
 from .._compile.vectors import Lanes
@@ -81,19 +82,20 @@ class BallCoder(Coder):
         radius = 4 * np.quantile(np.sqrt(np.square(sample).sum(axis=1)), 0.99)
         self.unit = max(float(radius), 1e-100) / LONGEST_CODE
         self.factors = factors / self.unit
-        basis = useful_subspace(_into_ball(sample / self.unit), workers)
+        sample /= self.unit
+        _into_ball(sample, _squares(sample))
+        basis = useful_subspace(sample, workers)
         self.project = None if basis is None else Multiplier(basis)
         # Each code is rounded by half a step per coordinate; one more step covers float64's errors.
         self.margin = math.sqrt(len(factors) if basis is None else basis.shape[1] + 1) + 1
 
     def encode(self, rows: NDArray[Any]) -> tuple[NDArray[Any], Floats]:
-        with np.errstate(over="ignore"):
-            codes = rows - self.centre
-            codes *= self.factors
-        codes = _into_ball(codes)
+        codes, squares = np.empty(rows.shape), np.empty(len(rows))
+        _move(rows, self.centre, self.factors, codes, squares)
+        _into_ball(codes, squares)
         if self.project is not None:
             along = self.project(codes)
-            codes = np.c_[along, np.sqrt(np.maximum(_squares(codes) - _squares(along), 0))]
+            codes = np.c_[along, np.sqrt(np.maximum(squares - _squares(along), 0))]
         np.rint(codes, out=codes)
         return _padded(codes, np.int16, 2), _squares(codes)
 
@@ -121,14 +123,30 @@ def _squares(rows: Floats) -> Floats:
     return np.einsum("ij,ij->i", rows, rows)
 
 
-def _into_ball(rows: Floats) -> Floats:
-    with np.errstate(over="ignore"):
-        outside = np.flatnonzero(_squares(rows) > LONGEST_CODE**2)
+@kernel
+def _move(rows: NDArray[Any], centre: Floats, factors: Floats, moved: Floats, squares: Floats) -> None:
+    """Centre and scale the rows, and find their squared lengths, in one pass."""
+    n, d = rows.shape
+    for row in range(n):
+        sums, rest = splat(0.0, 16), 0.0
+        for at in range(0, d - 15, 16):
+            x = (load(rows, row * d + at, 16) - load(centre, at, 16)) * load(factors, at, 16)
+            store(moved, row * d + at, x)
+            sums = fma(x, x, sums)
+        for at in range(d - d % 16, d):
+            moved[row, at] = (rows[row, at] - centre[at]) * factors[at]
+            rest += moved[row, at] ** 2
+        squares[row] = total(sums) + rest
+
+
+def _into_ball(rows: Floats, squares: Floats) -> None:
+    """Pull in the rows that lie outside, and correct their squared lengths."""
+    outside = np.flatnonzero(squares > LONGEST_CODE**2)
     if len(outside):
         far = np.nan_to_num(rows[outside])
         far /= np.abs(far).max(axis=1, keepdims=True)
         rows[outside] = far * (LONGEST_CODE / np.sqrt(_squares(far)))[:, None]
-    return rows
+        squares[outside] = _squares(rows[outside])
 
 
 class BoxCoder(Coder):
