@@ -1,5 +1,6 @@
 """Whole-array passes that NumPy makes slowly, or on one core."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ CACHE_LINE = 64
 
 def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> NDArray[Any]:
     """Return zeros that start on a cache line, so that no vector straddles two."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    size = math.prod(shape) * np.dtype(dtype).itemsize
     memory = np.zeros(size + CACHE_LINE, np.uint8)
     start = -memory.ctypes.data % CACHE_LINE
     return memory[start : start + size].view(dtype).reshape(shape)

@@ -55,7 +55,7 @@ class Nearest(Rule):
         self.limits = np.zeros(search.lanes)
         # Rows are held as floats, so that one mask moves both lists.
         shape = min(search.lanes, len(rows)), self.k + -self.k % RUN
-        self.best_distances, self.best_rows = aligned_zeros(shape), aligned_zeros(shape)
+        self.best_distances, self.best_rows = aligned_zeros((2, *shape))
 
     def worst(self) -> int:
         return self.k - 1
