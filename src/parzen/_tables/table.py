@@ -88,7 +88,7 @@ def table_of(
     )
     candidates = chosen or [i for i in range(len(names)) if i not in [at, *dropped, *special.values()]]
     rows_read = len(whole.lines)
-    whole, on_unlabelled = (whole, []) if at is None else _with_labels(whole, reader, at)
+    whole, on_unlabelled = _drop_unlabelled(whole, reader, at)
     raw = {i: (names[i], whole.columns[i], whole.lines) for i in range(len(names))}
     kinds = {i: "category" if i in categories else reader.survey(*raw[i]) for i in candidates}
     values = {i: reader.read(kind, *raw[i]) for i, kind in kinds.items()}
@@ -150,21 +150,13 @@ def read_like(name: str, options: Options, like: Table) -> Table:
 
 def table_like(whole: Chunk, reader: Reader, like: Table) -> Table:
     schema = like.schema
-
-    def without_labels(rows: Chunk, notes: list[str]) -> Table:
-        identifiers = identifiers_of(rows, schema.identifier)
-        return Table(schema, schema.features(rows, reader), None, None, rows.lines, identifiers, notes)
-
-    if schema.target is None or schema.target_name is None:
-        return without_labels(whole, [])
-    by_name = schema.has_header and whole.has_header
-    if not by_name and len(whole.names) != schema.width:
-        raise ValueError(f"it has {len(whole.names)} columns, but the training table has {schema.width}.")
-    at = find_column(whole.names, schema.target_name, False) if by_name else schema.target
-    whole, notes = _with_labels(whole, reader, at)
-    table = _labelled(
-        without_labels(whole, notes), reader, whole.names[at], whole.columns[at], is_training=False
-    )
+    at = _target_in(whole, schema)
+    whole, notes = _drop_unlabelled(whole, reader, at)
+    identifiers = identifiers_of(whole, schema.identifier)
+    table = Table(schema, schema.features(whole, reader), None, None, whole.lines, identifiers, notes)
+    if at is None:
+        return table
+    table = _labelled(table, reader, whole.names[at], whole.columns[at], is_training=False)
     spellings = {reader.key(str(label)): label for label in np.unique(like.labels).tolist()}
     codes, distinct = pd.factorize(table.labels)
     if unseen := [label for label in distinct if reader.key(str(label)) not in spellings]:
@@ -196,8 +188,20 @@ def _notes(schema: Schema, features: pd.DataFrame, reader: Reader, aside: dict[s
         yield f"Missing cells: {gaps.sum():,}, in {listed(gaps.index[gaps > 0].tolist())}; {remedy}."
 
 
-def _with_labels(whole: Chunk, reader: Reader, at: int) -> tuple[Chunk, list[str]]:
+def _target_in(whole: Chunk, schema: Schema) -> int | None:
+    if schema.target is None or schema.target_name is None:
+        return None
+    if schema.has_header and whole.has_header:
+        return find_column(whole.names, schema.target_name, False)
+    if len(whole.names) != schema.width:
+        raise ValueError(f"it has {len(whole.names)} columns, but the training table has {schema.width}.")
+    return schema.target
+
+
+def _drop_unlabelled(whole: Chunk, reader: Reader, at: int | None) -> tuple[Chunk, list[str]]:
     """Drop the rows with no label, such as totals, before their cells can sway how a column is read."""
+    if at is None:
+        return whole, []
     known = ~pd.isna(reader.read("category", whole.names[at], whole.columns[at], whole.lines))
     if not known.any():
         raise ValueError(f"the column {quoted(whole.names[at])} has no labels. Choose another with --target.")
