@@ -8,6 +8,7 @@ __version__ = "0.1.0"
 # Names load on first use, so that the command line can answer before NumPy and Numba are imported.
 _HOMES = {
     "AutoClassifier": "_estimators.auto.classifier",
+    "AutoRegressor": "_estimators.auto.regressor",
     "DensityOutlierDetector": "_estimators.density.outliers",
     "KNeighborsClassifier": "_estimators.classify.knn",
     "KNeighborsDensity": "_estimators.density.knn",
@@ -20,11 +21,13 @@ _HOMES = {
     "condense": "_diagnostics.prototypes",
     "edit": "_diagnostics.prototypes",
     "load": "_io.models.files",
+    "noise_floor": "_diagnostics.noise",
     "save": "_io.models.files",
     "voronoi": "_diagnostics.voronoi",
 }
 __all__ = [
     "AutoClassifier",
+    "AutoRegressor",
     "DensityOutlierDetector",
     "KNeighborsClassifier",
     "KNeighborsDensity",
@@ -38,6 +41,7 @@ __all__ = [
     "edit",
     "load",
     "metrics",
+    "noise_floor",
     "plot",
     "save",
     "theory",
@@ -49,9 +53,11 @@ if TYPE_CHECKING:
     from parzen import metrics, plot, theory, windows
     from parzen._diagnostics.audit import audit_labels
     from parzen._diagnostics.bayes import bayes_error
+    from parzen._diagnostics.noise import noise_floor
     from parzen._diagnostics.prototypes import condense, edit
     from parzen._diagnostics.voronoi import voronoi
     from parzen._estimators.auto.classifier import AutoClassifier
+    from parzen._estimators.auto.regressor import AutoRegressor
     from parzen._estimators.classify.knn import KNeighborsClassifier
     from parzen._estimators.classify.parzen import ParzenClassifier
     from parzen._estimators.classify.pnn import PNNClassifier

@@ -180,7 +180,10 @@ def test_a_few_codes_and_declared_categories_stay_categories():
 @pytest.mark.parametrize("tool", [parzen.AutoClassifier().fit, parzen.bayes_error, parzen.audit_labels])
 def test_a_column_that_is_set_aside_is_named(tool):
     table = frame(
-        x=TOTALS, price=[f"${total:,}" for total in TOTALS], same=1, town=[f"t{i // 2}" for i in range(120)]
+        x=TOTALS,
+        price=[f"${total:,}" for total in TOTALS],
+        same=1,
+        town=[f"t{max(i, 60)}" for i in range(120)],
     )
     with pytest.warns(UserWarning) as caught:
         result = tool(table, LATE)

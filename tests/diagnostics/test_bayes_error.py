@@ -23,7 +23,7 @@ def test_the_interval_covers_a_known_error_and_gives_verdicts():
     assert [result.verdict(goal) for goal in (0.7, 0.85, 0.95)] == ["reachable", "cannot tell", "unlikely"]
     assert "overlap" in result.verdict(0.95).reason and stages == sorted(stages)
     assert result.overlaps == [(0, 1, pytest.approx(result.held_out_error))]
-    assert [size for size, _ in result.learning_curve] == pytest.approx([108, 433, 1733], abs=1)
+    assert [size for size, _ in result.learning_curve] == pytest.approx([130, 520, 2080], abs=1)
     with pytest.raises(ValueError, match="from 0 to 1"):
         result.verdict(95)
 

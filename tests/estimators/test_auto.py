@@ -139,5 +139,6 @@ def test_a_classs_shares_sum_to_its_probability(model, shape):
 def test_the_blend_explains_itself(tuned):
     X = rings(20, 5)[0]
     found = tuned.explain(X, 100)
-    assert_allclose(np.sum(found.shares * found.labels, axis=1), tuned.predict_proba(X)[:, 1], atol=0.25)
+    carried = tuned.neighbor_share_ * tuned.predict_proba(X)[:, 1]
+    assert_allclose(np.sum(found.shares * found.labels, axis=1), carried, atol=0.25)
     assert np.all(np.diff(found.shares) <= 0) and np.all(found.shares.sum(axis=1) <= 1 + 1e-9)

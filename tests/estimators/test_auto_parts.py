@@ -9,10 +9,10 @@ from scipy.optimize import approx_fprime
 from parzen import ParzenClassifier, PNNClassifier
 from parzen._engine import Workers
 from parzen._estimators.auto import blend, learners
-from parzen._estimators.auto.folds import full_splits, tuning_splits
+from parzen._estimators.auto.candidates import FOR_AMOUNTS, FOR_CLASSES
+from parzen._estimators.auto.folds import shuffled_splits, tuning_splits
 from parzen._estimators.auto.learners import LEARNERS, TrainingSet
 from parzen._estimators.auto.scaling import choose_scaling, learn_scalings
-from parzen._estimators.auto.search import LEARNERS_BY_VIEW
 from parzen._estimators.auto.task import read_task
 
 RANDOM = np.random.default_rng(0)
@@ -49,7 +49,7 @@ def test_the_vote_falls_by_rank(k):
     assert_allclose(scores_of(learners.RankWeightedVote, {"k": k}), log_ratios(votes + 0.3), atol=1e-12)
 
 
-@pytest.mark.parametrize("learner", LEARNERS.values(), ids=LEARNERS)
+@pytest.mark.parametrize("learner", [each for each in LEARNERS.values() if not each.takes_amounts])
 def test_every_learner_keeps_the_contract(learner):
     settings = list(learner.rules.values())
     assert all(map(learner.accepts, settings)) and not learner.accepts({"unknown": 1})
@@ -63,7 +63,9 @@ def test_every_learner_keeps_the_contract(learner):
 
 
 def test_every_learner_that_is_tried_can_be_stored():
-    assert {learner for tried in LEARNERS_BY_VIEW.values() for learner in tried} == set(LEARNERS.values())
+    assert {learner for tried in [*FOR_CLASSES.values(), *FOR_AMOUNTS.values()] for learner in tried} == set(
+        LEARNERS.values()
+    )
 
 
 @pytest.mark.parametrize(
@@ -79,13 +81,12 @@ def test_the_scaling_search_leaves_the_default_only_for_a_clear_gain(signal_unit
     assert choose_scaling(task, candidates, tuning_splits(task, random), random, ONE) == expected
 
 
-def test_splits_keep_groups_whole_and_train_only_where_allowed():
+def test_splits_keep_groups_whole():
     task = read_task(POINTS, LABELS, groups=np.arange(120) // 4)
-    may_train = np.arange(120) % 5 > 0
-    splits = full_splits(task, may_train, np.random.default_rng(0))
+    splits = shuffled_splits(task, 5, 120, np.random.default_rng(0))
     assert_array_equal(np.sort(np.concatenate([split.held_out for split in splits])), np.arange(120))
     for train, held_out in splits:
-        assert may_train[train].all() and not set(task.groups[train]) & set(task.groups[held_out])
+        assert not set(task.groups[train]) & set(task.groups[held_out])
 
 
 def test_the_blends_gradient_is_that_of_its_loss():
@@ -93,3 +94,26 @@ def test_the_blends_gradient_is_that_of_its_loss():
     loss = blend._Loss(random.normal(size=(4, 120, 3)), LABELS, np.array([0.2, 0.3, 0.5]))
     parameters = random.normal(size=4 + 3 + 1)
     assert_allclose(loss(parameters)[1], approx_fprime(parameters, lambda at: loss(at)[0]), atol=1e-6)
+
+
+def test_the_learners_of_amounts_follow_their_formulas():
+    amounts = np.sin(POINTS.sum(axis=1))
+    training = TrainingSet(POINTS, LABELS, 3, amounts=amounts)
+    distances = oracle.distances(QUERIES, POINTS)
+    _, rows = oracle.nearest(distances, 6)
+    (found,) = learners.RankWeightedMean(training, ONE).scores(QUERIES, [{"k": 6}], 0, ONE)
+    assert_allclose(found[:, 0], np.average(amounts[rows], axis=1, weights=1 - (np.arange(6) / 6) ** 2))
+
+    def matern(distances):
+        radii = (
+            3**0.5 * distances / (2 * np.median(oracle.distances(np.median(POINTS, axis=0)[None], POINTS)))
+        )
+        return (1 + radii) * np.exp(-radii)
+
+    heights = np.linalg.solve(
+        matern(oracle.distances(POINTS, POINTS)) + np.eye(120) / 10, amounts - amounts.mean()
+    )
+    (found,) = learners.RadialBasisNetwork(training, ONE).scores(
+        QUERIES, [{"width": 2.0, "ridge": 0.1}], 0, ONE
+    )
+    assert_allclose(found[:, 0], amounts.mean() + matern(distances) @ heights, atol=1e-3)

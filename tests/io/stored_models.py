@@ -71,8 +71,13 @@ def queries_for(name):
 
 
 def answers(model, queries):
-    method = next(name for name in ("predict_proba", "score_samples", "kneighbors") if hasattr(model, name))
-    return np.array(getattr(model, method)(pd.DataFrame(queries) if isinstance(queries, dict) else queries))
+    method = next(
+        name
+        for name in ("predict_proba", "score_samples", "predict", "kneighbors", "radius_neighbors_graph")
+        if hasattr(model, name)
+    )
+    found = getattr(model, method)(pd.DataFrame(queries) if isinstance(queries, dict) else queries)
+    return found.toarray() if hasattr(found, "toarray") else np.array(found)
 
 
 def recorded_answers(folder):

@@ -15,7 +15,7 @@ STORED = sorted(MODELS.glob("*/*.parzen"))
 # A change to any of these needs a new version of the format, and a migration.
 COMMON = "arguments feature_names clocks"
 ROWS = f"{COMMON} X y weights"
-ENCODER = "column fill levels marks_missing"
+ENCODER = "column fill levels marks_missing coded_levels"
 VIEW = "centre scale knots knot_values linear_map"
 SCHEMA = {
     "kernel-density": {"": ROWS, "tuned": "bandwidth rule curve adaptive"},
@@ -28,7 +28,7 @@ SCHEMA = {
     "auto-classifier": {
         "": f"{COMMON} n_features conformity leading_width",
         "encoder": ENCODER,
-        "ensemble": "X labels",
+        "ensemble": "X codes labels amounts witnesses witness_weights",
         "ensemble.views": VIEW,
         "ensemble.members": "learner view width settings weights",
         "calibration": "offsets noise noise_shares",

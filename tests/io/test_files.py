@@ -14,7 +14,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal, assert_equal
 from safetensors.numpy import save_file
-from sklearn.base import clone
+from sklearn.base import clone, is_regressor
 from sklearn.exceptions import NotFittedError
 from stored_models import MODELS, answers, recorded_answers
 
@@ -61,6 +61,10 @@ def reloaded(model, path):
     return parzen.load(path)
 
 
+def target(model):
+    return X.sum(axis=1) + (Y == "b") if is_regressor(model) else Y
+
+
 def header_size(path):
     with path.open("rb") as file:
         return int.from_bytes(file.read(8), "little")
@@ -71,7 +75,7 @@ def header_size(path):
 )
 def test_a_loaded_model_is_the_same_to_the_bit(model, weighted, path):
     frame, queries = (pd.DataFrame(rows, columns=["x", "é"]) for rows in (np.asfortranarray(X), Q))
-    model = clone(model).fit(frame, Y, **({"sample_weight": WEIGHTS} if weighted else {}))
+    model = clone(model).fit(frame, target(model), **({"sample_weight": WEIGHTS} if weighted else {}))
     loaded = reloaded(model, path)
     assert_array_equal(answers(loaded, queries), answers(model, queries))
     assert_equal(loaded.get_params(), model.get_params())
@@ -82,7 +86,7 @@ def test_a_loaded_model_is_the_same_to_the_bit(model, weighted, path):
 @pytest.mark.parametrize("model", DEFAULTS + VARIED, ids=str)
 def test_a_file_holds_the_model_as_it_was_fitted(model, path):
     arguments = model.get_params()
-    model = clone(model).fit(X, Y)
+    model = clone(model).fit(X, target(model))
     expected = answers(model, Q)
     for value in model.get_params().values():  # Changes in place, and then a new value for every argument.
         if isinstance(value, np.ndarray):
@@ -96,9 +100,10 @@ def test_a_file_holds_the_model_as_it_was_fitted(model, path):
 
 @pytest.mark.parametrize("model", [m for m in DEFAULTS if hasattr(m, "partial_fit")], ids=str)
 def test_a_model_that_is_not_yet_built_is_saved_as_it_was_fitted(model, path):
-    streamed = clone(model).partial_fit(X[:20], Y[:20]).partial_fit(X[20:], Y[20:])
+    y = target(model)
+    streamed = clone(model).partial_fit(X[:20], y[:20]).partial_fit(X[20:], y[20:])
     loaded = reloaded(streamed.set_params(**dict.fromkeys(model.get_params(), 2)), path)
-    assert_array_equal(answers(loaded, Q), answers(clone(model).fit(X, Y), Q))
+    assert_array_equal(answers(loaded, Q), answers(clone(model).fit(X, y), Q))
 
 
 def test_a_late_choice_of_k_is_made_with_the_fitted_arguments(path):

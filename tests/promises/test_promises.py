@@ -20,7 +20,12 @@ def read(path):
 
 
 def takes_every_call(now, then):
-    """Return whether arguments kept their names, places and defaults, and the new ones are optional."""
+    """Return whether arguments kept their names, places and defaults, and the new ones are optional.
+
+    One that was required may have become optional.
+    """
+    relaxed = {argument.removesuffix(" required") for argument in then if argument.endswith(" required")}
+    now = [f"{kept} required" if (kept := " ".join(each.split()[:2])) in relaxed else each for each in now]
     positional = [argument for argument in then if " POSITIONAL" in argument]
     optional = all(not argument.endswith(" required") for argument in set(now) - set(then))
     return now[: len(positional)] == positional and set(then) <= set(now) and optional

@@ -23,6 +23,9 @@ MOST_CLASSES = 1000
 """Of a target. Scores take memory in proportion to rows times classes."""
 MOST_LEVELS = 40
 """Of one feature. Each level is a column of the encoded table."""
+FEW_LEVELS = 8
+"""A feature with more is also given to the witnesses as a code, with up to `MOST_CODES` levels."""
+MOST_CODES = 10_000
 
 _ALWAYS_MISSING = frozenset(["", "?", "na", "n/a", "nan", "nat", "null", "<na>", "#n/a"])
 MISSING_CATEGORY_IN_FILE = _ALWAYS_MISSING | {"#na", "n.a."}
@@ -78,6 +81,11 @@ def is_identifier_name(name: str) -> bool:
     return bool(_IDENTIFIER_NAME.fullmatch(name) or _ID_IN_CAMEL_CASE.fullmatch(name))
 
 
+def without_serial_numbers(cells: pd.Series) -> pd.Series:
+    """Return names less their last part: "ann_2" gives "ann", and "N1A2" gives "N1A"."""
+    return cells.astype("string").str.replace(r"[\W_]+[^\W_]*$|(?<=\D)\d+$", "", regex=True)
+
+
 def spell_levels(cells: pd.Series) -> pd.Series:
     """Return the level of each cell of a data frame's column; a missing cell stays missing."""
     codes, distinct = pd.factorize(cells)
@@ -106,8 +114,8 @@ def level_codes(cells: pd.Series, levels: list[str]) -> Integers:
     return codes
 
 
-def common_levels(cells: pd.Series) -> list[str]:
-    """Return, sorted, the `MOST_LEVELS` commonest levels that can tell rows apart.
+def common_levels(cells: pd.Series, most: int = MOST_LEVELS) -> list[str]:
+    """Return, sorted, the `most` commonest levels that can tell rows apart.
 
     A level that all rows have cannot. Nor can one that occurs once, unless there are very few rows.
     """
@@ -115,7 +123,7 @@ def common_levels(cells: pd.Series) -> list[str]:
     counts = spell_levels(cells).value_counts()
     counts = counts.sort_index().sort_values(ascending=False, kind="stable")  # Ties go by the alphabet.
     useful = counts[(counts >= least_count) & (counts < len(cells))]
-    return sorted(useful.index[:MOST_LEVELS])
+    return sorted(useful.index[:most])
 
 
 def share_outside(cells: pd.Series, levels: list[str]) -> float:

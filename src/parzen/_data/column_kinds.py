@@ -1,5 +1,6 @@
 """Whether a data frame's column holds categories, and reading it as numbers if it does not."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,8 @@ from parzen._engine import Floats
 
 NEGLIGIBLE_SHARE = 0.05
 """Of a column's cells, how many may have a level too rare to be encoded before that matters."""
+FEWEST_STEPS = 10
+_BIRTH = re.compile(r"birth|born|\bdob\b", re.IGNORECASE)
 _ISO_DATE = r"\d{4}-\d\d-\d\d"
 _ENDS_IN_A_ZONE = r":\d\d.*(?:Z|[-+]\d\d(?::?\d\d)?)$"
 
@@ -57,6 +60,31 @@ def read_numbers(cells: pd.Series) -> Numbers:
         raise ValueError(f"Column {cells.name!r} of X must hold real numbers or times: {error}.") from error
     check_finite(np.where(np.isnan(numbers.values), 0, numbers.values)[:, None], [cells.name])
     return numbers
+
+
+def dates_in(cells: pd.Series) -> Floats | None:
+    """Return a column of dates in seconds, or None if it holds other things."""
+    if cells.dtype.kind in "biufm" or is_category(cells):
+        return None
+    values, clock = read_numbers(cells)
+    return values if clock and clock.startswith("datetime") else None
+
+
+def tells_of_birth(name: object) -> bool:
+    """Tell whether a column's name says that its dates describe the rows, whichever order those are in."""
+    return bool(_BIRTH.search(str(name)))
+
+
+def indexes_the_rows(values: Floats) -> bool:
+    """Tell whether the rows are in the order of many different values, or in its reverse, but for a few."""
+    known = values[~np.isnan(values)]
+    steps = np.diff(known)
+    n_rises = np.count_nonzero(steps > 0)
+    n_falls = np.count_nonzero(steps < 0)
+    if max(n_rises, n_falls) < FEWEST_STEPS or min(n_rises, n_falls) > (n_rises + n_falls) / 20:
+        return False
+    # A few long steps back would be a fresh start, as for each subject of a panel.
+    return bool(np.abs(steps).sum() < 2 * np.ptp(known))
 
 
 def _is_text(cells: pd.Series) -> bool:

@@ -13,8 +13,23 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.utils import check_array
 
-from parzen._data.categories import MOST_LEVELS, common_levels, level_codes, share_outside, spell_levels
-from parzen._data.column_kinds import NEGLIGIBLE_SHARE, is_category, read_numbers
+from parzen._data.categories import (
+    FEW_LEVELS,
+    MOST_CODES,
+    MOST_LEVELS,
+    common_levels,
+    level_codes,
+    share_outside,
+    spell_levels,
+)
+from parzen._data.column_kinds import (
+    NEGLIGIBLE_SHARE,
+    dates_in,
+    indexes_the_rows,
+    is_category,
+    read_numbers,
+    tells_of_birth,
+)
 from parzen._data.columns import Clocks, check_clock, foreign_frame, with_masks
 from parzen._engine import Floats, Integers
 
@@ -37,12 +52,15 @@ class Feature:
         another level, has 0 in them all.
     marks_missing
         Whether a number is followed by a 0/1 column that says where it was missing.
+    coded_levels
+        The levels that `Encoder.codes` numbers, if the category has more than a few.
     """
 
     column: int
     fill: float = 0.0
     levels: list[str] | None = None
     marks_missing: bool = False
+    coded_levels: list[str] | None = None
 
     @property
     def width(self) -> int:
@@ -83,6 +101,22 @@ class Encoder:
             start += feature.width
         return np.ascontiguousarray(encoded)
 
+    def codes(self, table: pd.DataFrame) -> Integers:
+        """Return the level of each category of many, or -1 for another, of shape (n_rows, n_coded)."""
+        coded = self.coded_features()
+        codes = np.empty((len(table), len(coded)), np.int64)
+        for position, feature in enumerate(coded):
+            codes[:, position] = level_codes(table.iloc[:, feature.column], feature.coded_levels or [])
+        return codes
+
+    def coded_features(self) -> list[Feature]:
+        """Return the categories of many levels."""
+        return [feature for feature in self.features if feature.coded_levels]
+
+    def level_counts(self) -> list[int]:
+        """Return how many levels each of those has."""
+        return [len(feature.coded_levels or []) for feature in self.coded_features()]
+
     def clocks(self, table: pd.DataFrame) -> Clocks:
         """Return the clock of each used column that holds times."""
         clocks = {}
@@ -91,12 +125,16 @@ class Encoder:
                 clocks[feature.column] = clock
         return clocks
 
-    def notes(self, table: pd.DataFrame) -> list[str]:
-        """Name the columns of the training table that are set aside, wholly or in good part."""
+    def notes(self, table: pd.DataFrame, with_codes: bool, times: Floats | None = None) -> list[str]:
+        """Name the columns of the training table that are set aside, wholly or in good part.
+
+        `with_codes` tells whether the model reads the `codes` too. The column of the `times` needs no note.
+        """
         features = {feature.column: feature for feature in self.features}
         names_by_reason: dict[str, list[Any]] = {}
         for column, (name, cells) in enumerate(table.items()):
-            if reason := _why_set_aside(cells, features.get(column)):
+            is_time = column not in features and _holds_the_times(cells, times)
+            if not is_time and (reason := _why_set_aside(cells, features.get(column), with_codes)):
                 names_by_reason.setdefault(reason, []).append(name)
         notes = []
         for reason, names in names_by_reason.items():
@@ -120,17 +158,37 @@ class Encoder:
         return np.array(flags or [True])
 
 
-def learn_encoder(table: pd.DataFrame) -> Encoder:
-    """Fit an encoder. It drops what cannot help: constant columns, and levels that occur once."""
-    features = (_learn_feature(column, cells) for column, (_, cells) in enumerate(table.items()))
-    return Encoder([feature for feature in features if feature is not None])
+def learn_encoder(table: pd.DataFrame, times: Floats | None = None) -> Encoder:
+    """Fit an encoder. It drops what cannot help: constant columns, and levels that occur once.
+
+    Unless nothing else is left, it also drops the column of the rows' `times`, and dates that index the rows:
+    every later row would lie beyond them.
+    """
+    features = []
+    timeless = []
+    for column, (_, cells) in enumerate(table.items()):
+        if feature := _learn_feature(column, cells):
+            features.append(feature)
+            if not (_holds_the_times(cells, times) or _is_index_of_dates(cells)):
+                timeless.append(feature)
+    return Encoder(timeless or features)
+
+
+def _holds_the_times(cells: pd.Series, times: Floats | None) -> bool:
+    return times is not None and not is_category(cells) and np.array_equal(read_numbers(cells).values, times)
+
+
+def _is_index_of_dates(cells: pd.Series) -> bool:
+    dates = dates_in(cells)
+    return dates is not None and not tells_of_birth(cells.name) and indexes_the_rows(dates)
 
 
 def _learn_feature(column: int, cells: pd.Series) -> Feature | None:
     """Return how to encode a column, or None if it is of no use."""
     if is_category(cells):
         levels = common_levels(cells)
-        return Feature(column, levels=levels) if levels else None
+        coded_levels = common_levels(cells, MOST_CODES) if len(levels) > FEW_LEVELS else None
+        return Feature(column, levels=levels, coded_levels=coded_levels) if levels else None
     values = read_numbers(cells).values
     known = values[~np.isnan(values)]
     # That a cell is missing can say something only if enough are, and enough are not.
@@ -141,23 +199,27 @@ def _learn_feature(column: int, cells: pd.Series) -> Feature | None:
     return Feature(column, fill=float(np.median(known)), marks_missing=marks_missing)
 
 
-def _why_set_aside(cells: pd.Series, feature: Feature | None) -> str | None:
+def _why_set_aside(cells: pd.Series, feature: Feature | None, with_codes: bool) -> str | None:
     """Return the opening of the note on a column, or None if nearly all of it is used."""
     if feature is None:
         if spell_levels(cells).nunique() > 1 and is_category(cells):
             return "Set aside as text in which no value recurs, and which is not plain numbers or ISO dates"
+        if _is_index_of_dates(cells):
+            return (
+                "Set aside as dates that only index the rows (pass them as time=, or as numbers to use them)"
+            )
         return "Set aside as constant or empty"
-    if feature.levels is not None and share_outside(cells, feature.levels) > NEGLIGIBLE_SHARE:
-        return (
-            f"Read as categories, of which those seen once or after the {MOST_LEVELS} commonest are set aside"
-        )
+    levels = (with_codes and feature.coded_levels) or feature.levels
+    if levels is not None and share_outside(cells, levels) > NEGLIGIBLE_SHARE:
+        most = MOST_CODES if with_codes else MOST_LEVELS
+        return f"Read as categories, of which those seen once or after the {most:,} commonest are set aside"
     return None
 
 
-def warn_of(notes: list[str]) -> None:
-    """Issue each note as a warning, at the line that called the caller."""
+def warn_of(notes: list[str], stacklevel: int = 3) -> None:
+    """Issue each note as a warning, by default at the line that called the caller."""
     for note in notes:
-        warnings.warn(note, UserWarning, stacklevel=3)
+        warnings.warn(note, UserWarning, stacklevel=stacklevel)
 
 
 def as_table(X: Any) -> pd.DataFrame:

@@ -16,12 +16,31 @@ from parzen._data.encoding import Encoder
 State = dict[str, Any]
 """Numbers, text, arrays, and dicts, lists and tuples of them. Arguments may be metrics and windows too."""
 CONTAINERS = (list, tuple, dict, np.ndarray, pd.Series, pd.DataFrame)
+LARGEST = 1e100  # Far above any value that a fit gives, and small enough that squares stay finite.
 
 
 def require(condition: Any, part: str) -> None:
     """Refuse a state from a file whose `part` is not as `fit` would have made it: kernels trust shapes."""
     if not condition:
         raise ValueError(f"the stored {part} does not fit the rest")
+
+
+def checked_floats(
+    array: Any, shape: tuple[int, ...], part: str, limit: float = LARGEST
+) -> NDArray[np.float64]:
+    """Return a stored array if it is of float64, has that shape, and is smaller than `limit` throughout."""
+    require(isinstance(array, np.ndarray) and array.dtype == np.float64 and array.shape == shape, part)
+    require(-limit < array.min(initial=0) and array.max(initial=0) < limit, part)
+    return array
+
+
+def checked_integers(
+    array: Any, shape: tuple[int, ...], part: str, start: int, stop: int
+) -> NDArray[np.int64]:
+    """Return a stored array if it is of int64, has that shape, and lies in `range(start, stop)`."""
+    require(isinstance(array, np.ndarray) and array.dtype == np.int64 and array.shape == shape, part)
+    require(np.all((start <= array) & (array < stop)), part)
+    return array
 
 
 @lru_cache

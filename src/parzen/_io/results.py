@@ -22,16 +22,20 @@ _NUMBER = re.compile(r"[-+]?\d+\.?\d*(e[-+]?\d+)?")
 _OTHER_FORMATS = (".xlsx", ".xls", ".gz", ".npy", ".json")
 
 
+def check_results_name(path: str | None) -> None:
+    """Refuse a name that promises another format."""
+    if path and Path(path).suffix.lower() in _OTHER_FORMATS:
+        raise ValueError(f"{path}: results are written as CSV or Parquet. End the name in .csv or .parquet.")
+
+
 def write_results(parts: Iterable[pd.DataFrame], path: str | None) -> None:
     """Write data frames with the same columns as one table, to standard output if there is no `path`."""
     if path is None:
         sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
         _write_csv(parts, sys.stdout)
         return
-    suffix = Path(path).suffix.lower()
-    if suffix in _OTHER_FORMATS:
-        raise ValueError(f"{path}: results are written as CSV or Parquet. End the name in .csv or .parquet.")
-    if suffix == ".parquet":
+    check_results_name(path)
+    if Path(path).suffix.lower() == ".parquet":
         _write_parquet(parts, path)
     else:
         with replacing(path, "w", encoding="utf-8", newline="") as file:

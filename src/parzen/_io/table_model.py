@@ -104,9 +104,9 @@ class TableModel:
         """Count, by column, the cells whose category the model does not know."""
         counts = {}
         for feature in self.encoder.features if self.encoder else []:
-            if feature.levels:
+            if levels := (self.scaling is None and feature.coded_levels) or feature.levels:
                 cells = features.iloc[:, feature.column]
-                counts[cells.name] = int((cells.notna() & ~cells.isin(feature.levels)).sum())
+                counts[cells.name] = int((cells.notna() & ~cells.isin(levels)).sum())
         return counts
 
     def prepared(self, features: pd.DataFrame) -> Any:
@@ -114,6 +114,29 @@ class TableModel:
         if self.scaling is not None:
             return self.scaling(features)
         return features if hasattr(self.estimator, "feature_names_in_") else features.to_numpy()
+
+    # The rows as numbers, whatever the estimator does with them.
+
+    def numbers(self, features: pd.DataFrame) -> Floats:
+        """Return features, as the schema reads them, encoded and scaled: shape (n_rows, d)."""
+        if self.scaling is not None:
+            return self.scaling(features)
+        return features.to_numpy(float) if self.encoder is None else self.encoder(features)
+
+    def training_numbers(self) -> Floats:
+        """Return the training rows in that form."""
+        estimator = self.estimator
+        return estimator._training_data().X if estimator._encoder is None else estimator._model.ensemble.X
+
+    def in_own_units(self, numbers: Floats) -> Floats:
+        """Undo the scaling of `numbers`."""
+        return (
+            numbers if self.scaling is None else numbers * self.scaling.view.scale + self.scaling.view.centre
+        )
+
+    def sources(self) -> Integers:
+        """Return the feature behind each of their columns, of shape (d,)."""
+        return np.arange(len(self.schema.names)) if self.encoder is None else self.encoder.sources()
 
     def _read_features(self, X: Any) -> pd.DataFrame:
         """Read a user's table as a file would be read: by name if it has names, and else by position."""

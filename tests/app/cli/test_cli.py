@@ -175,7 +175,7 @@ def test_a_column_that_gives_the_label_away():
         ("evaluate nowhere.csv", "No such file"),
         ("evaluate example:nope", "no example"),
         ("evaluate t.csv --target knid", "Did you mean 'kind'"),
-        ("evaluate t.csv --target a", "continuous"),
+        ("evaluate t.csv --target site --numeric", "holds text"),
         ("evaluate t.csv --tagret a", "--target"),
         ("evaluate t.csv --test example:wine", "no column 'kind'"),
         ("report t.csv", "--output"),

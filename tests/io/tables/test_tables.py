@@ -156,7 +156,7 @@ def test_a_second_table_is_read_like_the_first(read, tmp_path):
         (respelt("mass", "{:.0f} g".format), {}, "line 2, column 'mass'.*with a unit"),
         (CSV, {"target": "knid"}, "Did you mean 'kind'"),
         (CSV, {"target": "9"}, "position from 0 to 4"),
-        (CSV, {"target": "length"}, "continuous"),
+        (CSV, {"numeric": True}, "holds text"),
         (CSV.replace("hiver", "été"), {}, "only one class"),
         (CSV.replace("mass", "length"), {}, "more than one column"),
         (gzip.compress(CSV.encode())[:-30], {}, "cut short"),

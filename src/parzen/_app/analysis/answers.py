@@ -4,10 +4,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.base import is_regressor
 
 from parzen._io.table_model import TableModel
 
 EXPLAINING_ROWS = 3
+COVERAGE = 0.9
 Columns = dict[str, NDArray[Any]]
 
 
@@ -16,6 +18,8 @@ def answer_columns(model: TableModel, X: Any, explain: bool) -> Columns:
     estimator = model.estimator
     if hasattr(estimator, "classes_"):
         columns = _classes(estimator, X)
+    elif is_regressor(estimator):
+        columns = _amounts(estimator, X)
     elif hasattr(estimator, "p_values"):
         columns = _outliers(estimator, X)
     elif hasattr(estimator, "score_samples"):
@@ -30,6 +34,17 @@ def _classes(estimator: Any, X: Any) -> Columns:
     columns = {"prediction": estimator._classes.decide(probabilities)}  # `predict` would search again.
     for name, column in zip(estimator.classes_, probabilities.T, strict=True):
         columns[f"probability_{name}"] = column
+    return columns
+
+
+def _amounts(estimator: Any, X: Any) -> Columns:
+    predictions = estimator.predict(X)
+    if predictions.ndim > 1:
+        return {f"prediction_{number}": column for number, column in enumerate(predictions.T, 1)}
+    columns = {"prediction": predictions}
+    if hasattr(estimator, "predict_interval"):
+        reach = estimator._reach(COVERAGE)  # `predict_interval` would predict again.
+        columns |= {"lower": predictions - reach, "upper": predictions + reach}
     return columns
 
 

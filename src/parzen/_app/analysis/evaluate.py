@@ -1,4 +1,4 @@
-"""Scoring each tuned classifier on held-out rows."""
+"""Scoring each tuned method on held-out rows."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from sklearn.metrics import mean_absolute_error, r2_score, root_mean_squared_error
 
 from parzen._app.analysis.tuning import PLAIN_METHODS, RemoteRows, tune
 from parzen._estimators.auto.progress import Progress
@@ -16,20 +17,13 @@ LEAST_PROBABILITY = 1e-15  # Keeps the log-loss finite when k-NN gives the true 
 
 
 @dataclass(frozen=True)
-class Score:
-    accuracy: float
-    log_loss: float
-    setting: dict[str, Any]
-
-
-@dataclass(frozen=True)
 class Evaluation:
-    """Its fields, and those of `Score`, are the keys that ``evaluate --json`` prints."""
+    """Its fields are the keys that ``evaluate --json`` prints. A method has scores and a "setting"."""
 
     train_rows: int
     test_rows: int
     scaling: str
-    methods: dict[str, Score]
+    methods: dict[str, dict[str, Any]]
 
 
 def evaluate(
@@ -41,13 +35,22 @@ def evaluate(
     scaling = ""
     for method, model, setting in tune(train, methods, seed, progress, remote):
         scaling = setting.pop("scaling", scaling)
-        accuracy, log_loss = score(model, test.features, test.labels)
-        scores[method] = Score(accuracy, log_loss, setting)
+        score = _score_amounts if train.is_numeric else _score_classes
+        scores[method] = score(model, test.features, test.labels) | {"setting": setting}
     train_rows = remote.n_training_rows if remote else len(train.labels)
     return Evaluation(train_rows, len(test.labels), scaling, scores), model
 
 
-def score(model: TableModel, features: pd.DataFrame, y: NDArray[Any]) -> tuple[float, float]:
+def _score_amounts(model: TableModel, features: pd.DataFrame, y: NDArray[Any]) -> dict[str, Any]:
+    predictions = model.estimator.predict(model.prepared(features))
+    return {
+        "r2": float(r2_score(y, predictions)) if len(y) > 1 else 0.0,
+        "rmse": float(root_mean_squared_error(y, predictions)),
+        "mae": float(mean_absolute_error(y, predictions)),
+    }
+
+
+def _score_classes(model: TableModel, features: pd.DataFrame, y: NDArray[Any]) -> dict[str, Any]:
     """Return the accuracy and the log-loss. A label that the model does not know has probability 0."""
     estimator = model.estimator
     X = model.prepared(features)
@@ -59,4 +62,4 @@ def score(model: TableModel, features: pd.DataFrame, y: NDArray[Any]) -> tuple[f
     of_truth = np.where(truths >= 0, probabilities[np.arange(len(y)), truths], 0)
     accuracy = np.mean(probabilities.argmax(axis=1) == truths)
     log_loss = 0.0 - np.log(np.maximum(of_truth, LEAST_PROBABILITY)).mean()  # Never prints as -0.0.
-    return float(accuracy), float(log_loss)
+    return {"accuracy": float(accuracy), "log_loss": float(log_loss)}

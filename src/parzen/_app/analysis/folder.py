@@ -119,6 +119,10 @@ class Folder:
                 for file, part in zip(self.files, parts, strict=True)
             ]
             sample = table_of(join_chunks(parts), options, None, labelled=True)
+            if sample.is_numeric:
+                raise ValueError(
+                    "--scheduler needs classes, but the target is a number. Leave it out, or pass --classes."
+                )
         self.sample = replace(sample, labels=sample.labels.astype(str))
         self.sample.notes.insert(0, f"The folder has {n_rows:,} rows. These notes are on a sample of them.")
 

@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from parzen._app.analysis.answers import answer_columns
+from parzen._app.analysis.drift import Drift
 from parzen._data.categories import is_identifier_name
 from parzen._estimators.auto.progress import Progress
 from parzen._io.table_model import TableModel
@@ -53,9 +54,11 @@ class Predictions:
         self.unseen_cells = Counter[str]()
         self.n_incomplete_rows = 0
         self.guesses: list[str] = []
+        self.drift = Drift(self.model)
         if explain and not hasattr(self.model.estimator, "explain"):
             raise ValueError(
-                f"--explain needs a classifier, but the model is a {type(self.model.estimator).__name__}."
+                "--explain needs a classifier or a regressor, "
+                f"but the model is a {type(self.model.estimator).__name__}."
             )
 
     def of_file(self, name: str, progress: Progress, on_cluster: bool = False) -> Iterator[pd.DataFrame]:
@@ -73,6 +76,13 @@ class Predictions:
 
     def notes(self) -> Iterator[str]:
         yield from self.guesses
+        yield from self.drift.notes()
+        share = getattr(self.model.estimator, "neighbor_share_", 1.0)
+        if self.explain and share < 0.995:
+            yield (
+                f"Neighbours carry {share:.0%} of this model, and the shares are of that part. "
+                "The rest is boosting and additive models, which rest on no row in particular."
+            )
         if self.unseen_cells:
             yield (
                 f"Cells whose category was rare or unseen in training: {self.unseen_cells.total():,}, "
@@ -97,6 +107,7 @@ class Predictions:
                     identifier = self._find_identifier(rows)
                     features = schema.features(rows, reader)
                     self._count_problems(features)
+                    self.drift.add(features)
                     yield _Part(features, identifier, rows.identifiers(identifier))
                 n_rows += len(chunk.lines)
                 progress(source.share_read(), f"{n_rows:,} rows")

@@ -7,13 +7,15 @@ import numpy as np
 import pandas as pd
 from sklearn.preprocessing import normalize
 
+from parzen._app.analysis.tasks import task_of
 from parzen._data.encoding import warn_of
 from parzen._engine import Floats, Workers
 from parzen._estimators.auto.classifier import AutoClassifier
 from parzen._estimators.auto.folds import subsample, tuning_splits
 from parzen._estimators.auto.progress import Progress, portion
+from parzen._estimators.auto.regressor import AutoRegressor
 from parzen._estimators.auto.scaling import Candidate, choose_scaling, learn_scalings
-from parzen._estimators.auto.task import Task, read_task, with_copies_grouped
+from parzen._estimators.auto.task import Task, with_copies_grouped
 from parzen._estimators.auto.views import View
 from parzen._estimators.classify.knn import KNeighborsClassifier
 from parzen._estimators.classify.parzen import ParzenClassifier
@@ -52,9 +54,9 @@ def tune(
     plain = [method for method in methods if method != "auto"]
     if plain:
         progress(0.0, "trying scalings")
-        task = read_task(table.features, table.labels)
+        task = task_of(table)
         if "auto" not in methods:  # It gives the same warnings.
-            warn_of(task.notes)
+            warn_of(task.encoder.notes(table.features, with_codes=False))
         yield from _tune_plain(table, task, plain, seed, progress, remote)
     if "auto" in methods:
         yield _tune_auto(table, seed, portion(progress, 0.5 if plain else 0.0, 1.0))
@@ -106,7 +108,8 @@ def _pnn_normalization(task: Task, view: View, seed: int) -> str:
 
 
 def _tune_auto(table: Table, seed: int, progress: Progress) -> Tuned:
-    estimator = AutoClassifier(seed, verbose=progress).fit(table.features, table.labels, table.groups)
+    kind = AutoRegressor if table.is_numeric else AutoClassifier
+    estimator = kind(seed, verbose=progress).fit(table.features, table.labels, table.groups, time=table.times)
     leader = estimator.trials_[0]
     setting = {"leading_rule": f"{leader['rule']} ({leader['view']})"}
     return Tuned("auto", TableModel(table.schema, estimator, lines=table.lines), setting)

@@ -7,21 +7,22 @@ import click
 
 from parzen import __version__
 from parzen._app.cli.console import Commands
-from parzen._app.cli.labelled import evaluate, fit, report
+from parzen._app.cli.labelled import audit, evaluate, fit
 from parzen._app.cli.predict import predict
+from parzen._app.cli.report import report
 from parzen._app.cli.unlabelled import density, outliers
 
 
 @click.group(
     cls=Commands,
-    commands=[report, evaluate, fit, predict, density, outliers],
+    commands=[report, evaluate, fit, predict, audit, density, outliers],
     context_settings={"help_option_names": ["-h", "--help"]},
     epilog="\b\nExamples:\n  parzen report table.csv --target species -o report.html\n"
     "  parzen evaluate example:digits",
 )
 @click.version_option(__version__)
 def main() -> None:
-    """Non-parametric density estimation and classification.
+    """Non-parametric density estimation, classification and regression.
 
     DATA is a CSV, ARFF, gzip, zip, Excel, Parquet or .npy file, a folder of Parquet files, - for standard
     input, or example:NAME for breast_cancer, digits, iris or wine.

@@ -1,6 +1,8 @@
 """What the commands say besides their results: notes, progress and errors, all on standard error."""
 
+import atexit
 import errno
+import gc
 import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator
@@ -66,6 +68,18 @@ def _one_line_messages() -> Iterator[None]:
         raise click.ClickException(printable(problem)) from error
 
 
+@contextmanager
+def _seldom_collecting() -> Iterator[None]:
+    """Spare the collector the millions of objects that imports make: a fifth of a small job's time."""
+    usual = gc.get_threshold()
+    gc.set_threshold(max(usual[0], 100_000), *usual[1:])
+    atexit.register(gc.freeze)  # Python collects several times as it ends.
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
+
+
 class Commands(click.Group):
     """A group of commands whose errors take one line."""
 
@@ -76,5 +90,5 @@ class Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         """Parse a command's arguments, and run it."""
-        with _one_line_messages():
+        with _one_line_messages(), _seldom_collecting():
             return super().invoke(ctx)

@@ -1,5 +1,6 @@
 """The flags that commands share."""
 
+import re
 from collections.abc import Callable
 from dataclasses import fields
 from functools import wraps
@@ -28,6 +29,28 @@ class Share(click.ParamType):
         if not 0 < share <= 1:
             self.fail(f"{value} is not a share, such as 0.95 or 95%.", param, ctx)
         return share
+
+
+GOAL_NAMES = ("accuracy", "balanced_accuracy", "auc", "average_precision", "recall", "precision", "r2")
+
+
+class Goals(click.ParamType):
+    """Scores to reach, as in "recall=0.8,precision=0.5". A bare share has the name ""."""
+
+    name = "goals"
+
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> dict[str, float]:
+        """Return each goal by its score's name."""
+        goals = {}
+        for part in str(value).split(",") if "=" in str(value) else [str(value)]:
+            name, equals, share = part.rpartition("=")
+            name = re.sub("[- ]", "_", name.strip().lower())
+            if ("=" in value and not equals) or (equals and name not in GOAL_NAMES) or name in goals:
+                self.fail(f"give goals such as auc=0.9, each once, for: {', '.join(GOAL_NAMES)}.", param, ctx)
+            goals[name] = Share().convert(share.strip(), param, ctx)
+        return goals
 
 
 def _read_delimiter(ctx: click.Context, param: click.Parameter, value: str | None) -> str | None:
@@ -76,6 +99,8 @@ LABEL_FLAGS = [
     click.option("--category", metavar="C", multiple=True, help="Read a column as categories."),
     click.option("--keep-case", is_flag=True, help="Tell apart categories that differ only in case."),
     click.option("--group", metavar="C", help="Hold out together the rows that share this column's value."),
+    click.option("--time", metavar="C", help="Learn from earlier rows and score later ones, by this column."),
+    click.option("--numeric/--classes", default=None, help="Whether the target holds amounts or classes."),
     click.option(
         "--seed",
         type=click.IntRange(0, 2**32 - 1),
@@ -85,7 +110,7 @@ LABEL_FLAGS = [
     ),
 ]
 target_flag = click.option(
-    "--target", metavar="C", help="The labels: a name, or a position from 0. [default: the last]"
+    "--target", metavar="C", help="What to predict: a name, or a position from 0. [default: the last]"
 )
 results_flag = click.option(
     "-o", "--output", metavar="FILE", help="A CSV or Parquet file. [default: standard output]"

@@ -1,4 +1,4 @@
-"""The commands on a table with labels."""
+"""The commands that learn from a table with a target."""
 
 import json
 from dataclasses import asdict
@@ -7,7 +7,14 @@ from typing import TYPE_CHECKING
 import click
 
 from parzen._app.cli.console import progress_bar, say
-from parzen._app.cli.flags import COLUMN_FLAGS, FILE_FLAGS, LABEL_FLAGS, Share, reads_tables, target_flag
+from parzen._app.cli.flags import (
+    COLUMN_FLAGS,
+    FILE_FLAGS,
+    LABEL_FLAGS,
+    reads_tables,
+    results_flag,
+    target_flag,
+)
 from parzen._app.cli.preflight import check_output, use_scheduler
 from parzen._io.tables.options import Options
 
@@ -16,6 +23,13 @@ if TYPE_CHECKING:
     from parzen._io.tables.table import Table
 
 reads_labelled = reads_tables(*LABEL_FLAGS, *COLUMN_FLAGS, *FILE_FLAGS)
+SCORE_FORMATS = {
+    "accuracy": ("accuracy", "8.2%"),
+    "log_loss": ("log-loss", "8.4f"),
+    "r2": ("R2", "8.4f"),
+    "rmse": ("RMSE", "8.4g"),
+    "mae": ("MAE", "8.4g"),
+}
 
 
 def _read_labelled(data: str, options: Options) -> "Table":
@@ -27,36 +41,10 @@ def _read_labelled(data: str, options: Options) -> "Table":
 
 
 def _say_notes(table: "Table") -> None:
-    """Print how a table was read, after adding a warning on any column that gives the label away."""
-    from parzen._app.analysis.importance import giveaway_notes
+    """Print how a table was read, and warn of any column that gives the target away."""
+    from parzen._app.analysis.tasks import leak_notes
 
-    table.warnings += giveaway_notes(table)
-    say(table.notes + table.warnings)
-
-
-@click.command(
-    epilog="\b\nExamples:\n  parzen report example:wine -o wine.html\n"
-    "  parzen report table.xlsx --target outcome --goal 0.95 -o report.html"
-)
-@click.argument("data")
-@target_flag
-@click.option("--goal", type=Share(), metavar="ACCURACY", help="The accuracy you hope for, such as 0.95.")
-@click.option("-o", "--output", required=True, metavar="FILE.html", help="Where to write the page.")
-@reads_labelled
-def report(data: str, goal: float | None, output: str, seed: int, options: Options) -> None:
-    """How good can any classifier be on this table, and why."""
-    check_output(output, data)
-    table = _read_labelled(data, options)
-    from parzen._app.report.findings import investigate
-    from parzen._app.report.page import write_page
-
-    with progress_bar() as progress:
-        findings = investigate(table, goal, seed, progress)
-        write_page(findings, data, output)
-    say([*findings.bayes.notes, f"Wrote {output}."])
-    click.echo(findings.headline())
-    for lead, reason in findings.conclusions():
-        click.echo(f"{lead} {reason}")
+    say(table.notes + leak_notes(table))
 
 
 @click.command(
@@ -76,8 +64,10 @@ def report(data: str, goal: float | None, output: str, seed: int, options: Optio
 def evaluate(
     data: str, test: str | None, as_json: bool, scheduler: str | None, seed: int, options: Options
 ) -> None:
-    """Tune each classifier, and score it on held-out rows."""
+    """Tune each method, and score it on held-out rows."""
     folder = None
+    if scheduler and options.time:
+        raise click.UsageError("--time cannot be used with --scheduler. Pass the later rows as --test.")
     if scheduler:
         use_scheduler(scheduler)
         from parzen._app.analysis.folder import Folder
@@ -86,6 +76,7 @@ def evaluate(
         _say_notes(folder.sample)
     else:
         table = _read_labelled(data, options)
+    from parzen._app.analysis.drift import Drift
     from parzen._app.analysis.evaluate import evaluate
     from parzen._app.analysis.holdout import hold_out
     from parzen._io.tables.table import read_like
@@ -99,7 +90,11 @@ def evaluate(
         held_out = read_like(test, options, table)
         say(held_out.notes)
     with progress_bar() as progress:
-        result, _ = evaluate(table, held_out, seed, progress, folder)
+        result, model = evaluate(table, held_out, seed, progress, folder)
+    if test is not None and not folder:
+        drift = Drift(model)
+        drift.add(held_out.features)
+        say(drift.notes())
     if as_json:
         click.echo(json.dumps(asdict(result), indent=2))
     else:
@@ -112,9 +107,11 @@ def _print_scores(result: "Evaluation") -> None:
     click.echo(
         f"Tuned on {result.train_rows:,} rows, scored on {result.test_rows:,}. Scaling: {result.scaling}.\n"
     )
-    click.echo("method  accuracy  log-loss  setting")
-    for name, score in result.methods.items():
-        click.echo(f"{name:6}  {score.accuracy:8.2%}  {score.log_loss:8.4f}  {describe(score.setting)}")
+    names = [name for name in SCORE_FORMATS if name in next(iter(result.methods.values()))]
+    click.echo("  ".join(["method", *(f"{SCORE_FORMATS[name][0]:>8}" for name in names), "setting"]))
+    for method, scores in result.methods.items():
+        figures = (format(scores[name], SCORE_FORMATS[name][1]) for name in names)
+        click.echo("  ".join([f"{method:6}", *figures, describe(scores["setting"])]))
 
 
 @click.command(
@@ -128,12 +125,12 @@ def _print_scores(result: "Evaluation") -> None:
     type=click.Choice(["auto", "knn", "parzen", "pnn"]),
     default="auto",
     show_default=True,
-    help="The classifier.",
+    help="The model.",
 )
 @click.option("-o", "--output", required=True, metavar="MODEL", help="Where to write the model.")
 @reads_labelled
 def fit(data: str, method: str, output: str, seed: int, options: Options) -> None:
-    """Tune a classifier on all the rows, and save it."""
+    """Tune a model on all the rows, and save it."""
     check_output(output, data)
     table = _read_labelled(data, options)
     from parzen._app.analysis.tuning import describe, tune
@@ -143,3 +140,25 @@ def fit(data: str, method: str, output: str, seed: int, options: Options) -> Non
         _, model, setting = next(tune(table, [method], seed, progress))
     save(model, output)
     say([f"Wrote {output}: {method}, {describe(setting)}."])
+
+
+@click.command(
+    epilog="\b\nExamples:\n  parzen audit table.csv --target species -o doubts.csv\n"
+    "  parzen audit example:iris"
+)
+@click.argument("data")
+@target_flag
+@results_flag
+@reads_labelled
+def audit(data: str, output: str | None, seed: int, options: Options) -> None:
+    """Give every row's doubt and suggested label, most suspect first."""
+    check_output(output, data)
+    from parzen._app.analysis.doubts import doubts_of
+    from parzen._io.results import check_results_name, write_results
+
+    check_results_name(output)
+    table = _read_labelled(data, options)
+    with progress_bar() as progress:
+        doubts = doubts_of(table, seed, progress)
+    write_results([doubts], output)
+    say([f"Suspect rows: {doubts['suspect'].sum():,} of {len(doubts):,}."])

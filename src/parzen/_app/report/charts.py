@@ -13,13 +13,15 @@ from markupsafe import Markup
 from matplotlib import rc_context, style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
 from numpy.typing import NDArray
 
 from parzen import plot
-from parzen._engine import Floats
+from parzen._diagnostics.scores import ClassAnswers
+from parzen._engine import Floats, sample_rows
 from parzen._estimators.density.kernel import KernelDensity
 from parzen._io.atomic import replacing
-from parzen.plot._style import FAINT, colours, literal, styled_axes
+from parzen.plot._style import ACCENT, FAINT, MAIN, colours, literal, styled_axes
 from parzen.plot._view import range_to_show
 
 PAGE_STYLE: dict[Any, Any] = {
@@ -32,6 +34,8 @@ NO_METADATA = {"Creator": None, "Date": None, "Format": None, "Type": None}
 PAGE_CHART_INCHES = 3.9
 """The width at which a chart's text is legible on a phone."""
 MOST_BARS = 8
+MOST_DOTS = 1200
+N_RANGES = 12
 
 
 def save_density(model: KernelDensity, path: str) -> None:
@@ -65,6 +69,62 @@ def shortened(name: object, most: int = 18) -> str:
     """Return a name as text of at `most` so many characters."""
     text = str(name)
     return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def draw_precision_and_recall(ax: Axes, answers: ClassAnswers, goals: dict[str, float]) -> None:
+    """Draw the precision that each recall costs, with that of guessing, and any goal in these terms."""
+    styled_axes(ax)
+    thresholds = answers.thresholds(np.ones(len(answers.labels)))
+    if thresholds.hits[-1]:
+        recalls = np.linspace(0, 1, 201)
+        places = np.searchsorted(thresholds.recalls(), np.maximum(recalls, 1e-9))
+        ax.plot(recalls, thresholds.precisions()[places], color=MAIN, label="the blend", clip_on=False)
+    ax.axhline(np.mean(answers.labels == answers.positive), color=FAINT, linestyle=":", label="guessing")
+    if "recall" in goals and "precision" in goals:
+        ax.plot(goals["recall"], goals["precision"], "o", color=ACCENT, label="your goal", clip_on=False)
+    ax.set(
+        xlabel="recall: the share that is found",
+        ylabel="precision: flags that are right",
+        xlim=(0, 1),
+        ylim=(0, 1.02),
+    )
+    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    ax.legend(frameon=False, loc="center left")
+
+
+def draw_predictions(ax: Axes, truths: Floats, predictions: Floats) -> None:
+    """Draw some held-out rows' targets against their predictions."""
+    rows = sample_rows(len(truths), MOST_DOTS)
+    styled_axes(ax).plot(
+        predictions[rows], truths[rows], ".", color=MAIN, alpha=0.35, markersize=4, markeredgewidth=0
+    )
+    ends = [predictions[rows].min(), predictions[rows].max()]
+    ax.plot(ends, ends, color=ACCENT, linewidth=1)
+    ax.set(xlabel="predicted", ylabel="true")
+
+
+def draw_against_target(ax: Axes, cells: pd.Series, amounts: Floats, is_date: bool) -> None:
+    """Draw the median and the middle half of a numeric target, by a feature's levels or ranges."""
+    styled_axes(ax)
+    targets = pd.Series(amounts, cells.index)
+    if cells.dtype.kind == "O":
+        levels = cells.value_counts().index[:MOST_BARS]
+        low, middle, high = (
+            targets.groupby(cells).quantile([0.25, 0.5, 0.75]).unstack().loc[levels].to_numpy().T
+        )
+        ax.errorbar(middle, range(len(levels)), xerr=[middle - low, high - middle], fmt="o", color=MAIN)
+        ax.set_yticks(range(len(levels)), [literal(shortened(level)) for level in levels])
+        ax.set(xlabel="target", ylim=(len(levels) - 0.5, -0.5))
+        return
+    ranges = np.floor(cells.rank(pct=True) * (N_RANGES - 1e-9))
+    low, middle, high = targets.groupby(ranges).quantile([0.25, 0.5, 0.75]).unstack().to_numpy().T
+    x = cells.groupby(ranges).median().to_numpy()
+    x = pd.to_datetime(x, unit="s") if is_date else x
+    ax.plot(x, middle, "o-", color=MAIN, markersize=3)
+    ax.fill_between(x, low, high, color=MAIN, alpha=0.15, linewidth=0)
+    ax.set(ylabel="target")
+    ax.tick_params("x", labelrotation=30 if is_date else 0)
 
 
 def draw_by_class(

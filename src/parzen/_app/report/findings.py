@@ -1,133 +1,155 @@
-"""Everything that the report says about a table."""
+"""Everything that the report finds in a table."""
 
 import math
-import warnings
-from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import pandas as pd
-from numpy.typing import NDArray
 
-from parzen._app.analysis.evaluate import Evaluation, evaluate
-from parzen._app.analysis.holdout import hold_out
-from parzen._app.analysis.importance import importances
-from parzen._diagnostics.audit import Audit, audit_labels
-from parzen._diagnostics.bayes import BayesError, bayes_error
-from parzen._engine import Workers
-from parzen._estimators.auto.blas import serial_blas
-from parzen._estimators.auto.progress import Progress, portion
+from parzen._app.analysis.tasks import clues_in, task_of
+from parzen._data.categories import category_key
+from parzen._diagnostics.audit import Audit, for_copies, judge_rows
+from parzen._diagnostics.bayes import bayes_error_of
+from parzen._diagnostics.goals import Verdict
+from parzen._diagnostics.noise import noise_floor_of
+from parzen._diagnostics.study import Study, study
+from parzen._estimators.auto.candidates import Candidate
+from parzen._estimators.auto.progress import Progress
+from parzen._estimators.auto.serial import serial_blas
+from parzen._io.tables.messages import listed, quoted
 from parzen._io.tables.table import Table
 
-LEAST_GAIN = 0.005
-"""In accuracy. Less than this is not worth collecting more rows for."""
+KINDS = {
+    "parzen": "Parzen windows",
+    "naive-bayes": "Parzen windows",
+    "radial-basis": "Radial basis network",
+    "pnn": "Probabilistic neural network",
+    "": "k nearest neighbours",
+}
+"""By the start of a base learner's stored name."""
 
 
-class Conclusion(NamedTuple):
-    """A short sentence, which the page sets in bold, and the one that supports it."""
+class Method(NamedTuple):
+    """A `kind` of model: its best `rule`, that one's accuracy or R², and the kind's share of the blend."""
 
-    lead: str
-    reason: str
+    kind: str
+    rule: str
+    score: float
+    share: float
 
 
 @dataclass(frozen=True)
 class Findings:
-    """The results of all the analyses of one table.
-
-    Attributes
-    ----------
-    goal
-        The accuracy that the user hopes for.
-    truths, predictions
-        The held-out rows' labels, and those that the tuned blend gives them.
-    importances
-        By feature, greatest first: the rise in log-loss when it is shuffled.
-    """
+    """A table's `study`, its `result` as `bayes_error` or `noise_floor` gives it, and the user's `goals`."""
 
     table: Table
-    goal: float | None
+    goals: dict[str, float]
     seed: int
-    bayes: BayesError
-    evaluation: Evaluation
-    truths: NDArray[Any]
-    predictions: NDArray[Any]
-    importances: pd.Series
-    audit: Audit
+    study: Study
+    result: Any
 
-    def headline(self) -> str:
-        """Return the sentence on the best accuracy that any classifier can reach."""
-        bayes = self.bayes
-        return (
-            f"The best reachable accuracy is about {1 - bayes.estimate:.1%}, "
-            f"and very likely between {1 - bayes.upper:.1%} and {1 - bayes.lower:.1%}."
+    @property
+    def score_name(self) -> str:
+        return "r2" if self.table.is_numeric else "accuracy"
+
+    @cached_property
+    def verdict(self) -> Verdict | None:
+        return self.result.verdict(**self.goals) if self.goals else None
+
+    @cached_property
+    def methods(self) -> list[Method]:
+        """The kinds of model, the best first."""
+        found = self.study.assessment
+        task = found.task
+        held_out = found.held_out
+        is_scored = pd.Index(held_out.rows).isin(found.rows)
+        variance = 1.0 if task.amounts is None else max(task.amounts[found.rows].var(), 1e-12)
+        methods = []
+        for (candidate, share), scores in zip(found.shares().items(), held_out.scores, strict=True):
+            score = 1 - float(task.errors(scores[is_scored], found.rows).mean() / variance)
+            view = candidate.describe_view(found.validation.maker.scaling)
+            methods.append(
+                Method(
+                    _kind_of(candidate),
+                    f"{candidate.rule}; {view}" if candidate.learner else "",
+                    score,
+                    share,
+                )
+            )
+        best: dict[str, Method] = {}
+        for method in sorted(methods, key=lambda method: (-method.score, -method.share)):
+            share = sum(other.share for other in methods if other.kind == method.kind)
+            best.setdefault(method.kind, method._replace(share=share))
+        return list(best.values())
+
+    def importances(self) -> pd.Series:
+        """Return, by feature and greatest first, the rise in the loss when it is shuffled."""
+        return self.study.importances.rename(lambda column: self.table.schema.names[column])
+
+    def audit(self) -> Audit:
+        """Return the audit of the scored rows, from the one round of scores that there is."""
+        found = self.study.assessment
+        with serial_blas():
+            return for_copies(
+                judge_rows(found.task, [found.held_out], found.validation.workers), self.study.positions
+            )
+
+    def summary(self) -> dict[str, Any]:
+        """Return what ``report --json`` prints."""
+        result = self.result
+        summary = {
+            name: getattr(result, name)
+            for name in ("lower", "estimate", "upper", "scores", "warnings", "notes")
+        }
+        summary |= {"deviation": result.deviation} if self.table.is_numeric else {"positive": result.positive}
+        summary["best_model"] = self.methods[0].kind
+        if self.verdict is not None:
+            summary["verdict"] = {
+                "goal": self.goals,
+                "answer": self.verdict.answer,
+                "reason": self.verdict.reason,
+            }
+        return _without_nan(summary)
+
+
+def _kind_of(candidate: Candidate) -> str:
+    if candidate.learner is None:
+        return candidate.rule.capitalize()
+    return next(kind for start, kind in KINDS.items() if candidate.learner.stored_as.startswith(start))
+
+
+def _without_nan(value: Any) -> Any:
+    """Put None in place of a score that could not be measured, since JSON has no NaN."""
+    if isinstance(value, dict):
+        return {key: _without_nan(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_without_nan, value))
+    return None if isinstance(value, float) and math.isnan(value) else value
+
+
+def investigate(
+    table: Table, goals: dict[str, float], positive: str | None, seed: int, progress: Progress
+) -> Findings:
+    """Study a table. A goal with no name is an accuracy, or an R²."""
+    goals = {name or ("r2" if table.is_numeric else "accuracy"): goal for name, goal in goals.items()}
+    if table.is_numeric and (positive is not None or goals.keys() - {"r2"}):
+        raise ValueError(
+            "The target is a number, so the only goal is r2, and no class is positive. Or pass --classes."
         )
-
-    def conclusions(self) -> list[Conclusion]:
-        """Return whether the goal, if there is one, can be reached; and whether more rows would help."""
-        conclusions = []
-        if self.goal is not None:
-            verdict = self.bayes.verdict(self.goal)
-            conclusions.append(Conclusion(f"Your goal of {100 * self.goal:g}%: {verdict}.", verdict.reason))
-        conclusions.append(self._on_more_rows())
-        return conclusions
-
-    def _on_more_rows(self) -> Conclusion:
-        """Judge by the last step of the learning curve, in which the rows rise fourfold."""
-        fewer_rows, earlier_error = self.bayes.learning_curve[-2]
-        rows, error = self.bayes.learning_curve[-1]
-        change = (
-            f"From {fewer_rows:,} to {rows:,} training rows, "
-            f"the error went from {earlier_error:.1%} to {error:.1%}"
-        )
-        standard_error = math.sqrt(earlier_error * (1 - earlier_error) / rows)
-        if error <= LEAST_GAIN:
-            lead = "More rows can add little accuracy."
-            reason = f"{change}, which leaves almost none to remove."
-        elif earlier_error - error > max(LEAST_GAIN, standard_error):
-            lead = "More rows look useful."
-            reason = f"{change}. Expect a smaller gain from the next fourfold rise."
-        elif standard_error > 4 * LEAST_GAIN:
-            lead = "More rows would sharpen the answer."
-            reason = f"{change}, but so few cannot show a trend."
-        else:
-            lead = "More rows look unlikely to help much."
-            reason = f"{change}. Better features are the likelier gain."
-        return Conclusion(lead, reason)
+    if not table.is_numeric and "r2" in goals:
+        raise ValueError("The target holds classes, which have no R2. Give another goal, or pass --numeric.")
+    label = None if positive is None else _find_label(table, positive)
+    found = study(task_of(table), clues_in(table), label, seed, progress, None)
+    return Findings(
+        table, goals, seed, found, noise_floor_of(found) if table.is_numeric else bayes_error_of(found)
+    )
 
 
-def investigate(table: Table, goal: float | None, seed: int, progress: Progress) -> Findings:
-    """Run all the analyses, as two jobs side by side: one's kernels run while the other is in Python."""
-    X = table.features
-    y = table.labels
-    results: dict[str, Any] = {}
-
-    def estimate_bayes_error(progress: Progress) -> None:
-        results["bayes"] = bayes_error(X, y, table.groups, seed, verbose=progress)
-
-    def compare_and_audit(progress: Progress) -> None:
-        train, test, _ = hold_out(table, seed)
-        evaluation, model = evaluate(train, test, seed, portion(progress, 0, 0.35))
-        results["evaluation"] = evaluation
-        results["truths"] = test.labels
-        results["predictions"] = model.estimator.predict(test.features)
-        results["importances"] = importances(model, train, test, portion(progress, 0.35, 0.5))
-        results["audit"] = audit_labels(X, y, seed, verbose=portion(progress, 0.5, 1))
-
-    # The results' notes repeat the warnings.
-    with warnings.catch_warnings(action="ignore", category=UserWarning), serial_blas():
-        _run_side_by_side([estimate_bayes_error, compare_and_audit], progress)
-    return Findings(table, goal, seed, **results)
-
-
-def _run_side_by_side(jobs: list[Callable[[Progress], None]], progress: Progress) -> None:
-    """Run each job on a thread, and report the mean of their progress."""
-    shares_done = [0.0] * len(jobs)
-
-    def run(number: int) -> None:
-        def report(share: float, stage: str) -> None:
-            shares_done[number] = share
-            progress(sum(shares_done) / len(jobs), stage)
-
-        jobs[number](report)
-
-    Workers(None).each(run, range(len(jobs)), work=math.inf)
+def _find_label(table: Table, text: str) -> Any:
+    labels = pd.unique(table.labels).tolist()
+    keep_case = table.schema.keep_case
+    for label in labels:
+        if category_key(str(label), keep_case) == category_key(text, keep_case):
+            return label
+    raise ValueError(f"--positive: there is no class {quoted(text)}. The classes are {listed(labels)}.")

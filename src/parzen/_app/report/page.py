@@ -11,45 +11,79 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup
 
 from parzen import __version__, plot
-from parzen._app.analysis.evaluate import Score
-from parzen._app.analysis.tuning import describe
-from parzen._app.report.charts import draw_by_class, inline_svg, shortened
+from parzen._app.report import wording
+from parzen._app.report.charts import (
+    draw_against_target,
+    draw_by_class,
+    draw_precision_and_recall,
+    draw_predictions,
+    inline_svg,
+    shortened,
+)
 from parzen._app.report.findings import Findings
+from parzen._diagnostics.goals import SCORE_NAMES, shown
+from parzen._diagnostics.scores import class_answers
 from parzen._io.atomic import replacing
 from parzen.plot._style import MOST_NAMED, PALETTE, colours
 
 MOST_SUSPECTS = 200
-MOST_FEATURES_DRAWN = 6
-METHOD_NAMES = {
-    "auto": "Tuned blend",
-    "knn": "k nearest neighbours",
-    "parzen": "Parzen windows",
-    "pnn": "Probabilistic neural network",
-}
+MOST_FEATURES_DRAWN = 4
 
 
 def write_page(findings: Findings, source: str, path: str) -> None:
     """Write the report on the table that was read from `source`."""
-    class_sizes = pd.Series(findings.table.labels).value_counts()
-    drawn_classes = sorted(class_sizes.index[: len(PALETTE)].tolist())  # The largest.
+    audit = findings.audit()
+    importances = findings.importances()
+    parts = _numeric_parts(findings) if findings.table.is_numeric else _class_parts(findings)
     text = _template().render(
         found=findings,
         table=findings.table,
-        bayes=findings.bayes,
+        result=findings.result,
+        name=findings.score_name,
+        score_names=SCORE_NAMES,
+        n_scored=len(findings.study.assessment.rows),
         source="standard input" if source == "-" else Path(source).name,
         version=__version__,
-        counts=class_sizes,
-        scale_start=_scale_start(findings, class_sizes),
-        methods=sorted(findings.evaluation.methods.items(), key=_best_first),
-        method_names=METHOD_NAMES,
-        curve=inline_svg(lambda ax: plot.learning_curve(findings.bayes, ax=ax)),
-        confusion=_confusion_chart(findings) if len(class_sizes) <= MOST_NAMED else None,
-        legend=list(zip(drawn_classes, colours(len(drawn_classes)), strict=True)),
-        densities=_feature_charts(findings, drawn_classes),
-        suspects=findings.audit.suspects[:MOST_SUSPECTS],
+        headline=wording.headline(findings),
+        doubts=wording.doubts(findings),
+        conclusions=wording.conclusions(findings),
+        scale_start=_scale_start(findings, parts["by_guessing"]),
+        curve=inline_svg(lambda ax: plot.learning_curve(findings.result, ax=ax)),
+        importances=importances,
+        feature_charts=_feature_charts(findings, importances, [name for name, _ in parts["legend"]]),
+        audit=audit,
+        suspects=audit.suspects[:MOST_SUSPECTS],
+        **parts,
     )
     with replacing(path, "w", encoding="utf-8", errors="replace") as file:
         file.write(text)
+
+
+def _class_parts(findings: Findings) -> dict[str, Any]:
+    class_sizes = pd.Series(findings.table.labels).value_counts()
+    drawn_classes = sorted(class_sizes.index[: len(PALETTE)].tolist())  # The largest.
+    answers = class_answers(findings.study.assessment, findings.study.positive or 0)
+    draw = partial(draw_precision_and_recall, answers=answers, goals=findings.goals)
+    return {
+        "n_classes": len(class_sizes),
+        "by_guessing": class_sizes.max() / class_sizes.sum(),
+        "score_chart": inline_svg(draw, height=2.9),
+        "confusion": _confusion_chart(findings) if len(class_sizes) <= MOST_NAMED else None,
+        "legend": list(zip(drawn_classes, colours(len(drawn_classes)), strict=True)),
+    }
+
+
+def _numeric_parts(findings: Findings) -> dict[str, Any]:
+    found = findings.study.assessment
+    units = found.task.units
+    truths = units.restore(np.asarray(found.task.amounts)[found.rows])
+    draw = partial(draw_predictions, truths=truths, predictions=units.restore(found.answers[:, 0]))
+    return {
+        "by_guessing": 0.0,
+        "spread": wording.in_units(findings, 1.0),
+        "score_chart": inline_svg(draw, height=2.9),
+        "legend": [],
+    }
 
 
 def _template() -> Template:
@@ -61,25 +95,20 @@ def _template() -> Template:
     )
     environment.filters["percent"] = "{:.1%}".format
     environment.filters["thousands"] = "{:,}".format
-    environment.filters["describe"] = describe
+    environment.filters["as_score"] = lambda score, name: "none" if math.isnan(score) else shown(name, score)
     return environment.get_template("page.html")
 
 
-def _scale_start(findings: Findings, class_sizes: pd.Series) -> float:
-    """Return where the scale of accuracies begins: the tenth below the range, the goal and plain guessing."""
-    by_guessing = class_sizes.max() / class_sizes.sum()
-    lowest = min(1 - findings.bayes.upper, by_guessing, findings.goal or 1)
+def _scale_start(findings: Findings, by_guessing: float) -> float:
+    """Return where the scale begins: the tenth below the range, the goal and plain guessing."""
+    lowest = min(1 - findings.result.upper, by_guessing, findings.goals.get(findings.score_name, 1))
     return max(math.floor(10 * lowest - 0.01), 0) / 10
 
 
-def _best_first(method: tuple[str, Score]) -> tuple[float, float]:
-    _, score = method
-    return -score.accuracy, score.log_loss
-
-
 def _confusion_chart(findings: Findings) -> Markup:
-    truths: Any = findings.truths
-    predictions: Any = findings.predictions
+    found = findings.study.assessment
+    truths: Any = found.task.class_names[found.task.labels[found.rows]]
+    predictions: Any = found.task.class_names[found.answers.argmax(axis=1)]
     if truths.dtype == object:
         short = _short_names(np.unique(np.concatenate([truths, predictions])).tolist())
         truths = [short[name] for name in truths]
@@ -95,16 +124,18 @@ def _short_names(names: list[str]) -> dict[str, str]:
     return {name: f"{number:2}. {shortened(name, 11)}" for number, name in enumerate(names, 1)}
 
 
-def _feature_charts(findings: Findings, classes: list[Any]) -> dict[str, Markup]:
+def _feature_charts(findings: Findings, importances: pd.Series, classes: list[Any]) -> dict[str, Markup]:
     """Return, by name, a chart of each of the most important features."""
     table = findings.table
     kinds = dict(zip(table.schema.names, table.schema.kinds, strict=True))
     charts = {}
-    for name in findings.importances.index[:MOST_FEATURES_DRAWN]:
+    for name in importances.index[:MOST_FEATURES_DRAWN]:
         cells = table.features[name]
         if name in table.spellings:
             cells = cells.map(table.spellings[name]).astype(object)
         is_date = kinds[name] == "date"
         draw = partial(draw_by_class, cells=cells, labels=table.labels, classes=classes, is_date=is_date)
+        if table.is_numeric:
+            draw = partial(draw_against_target, cells=cells, amounts=table.labels, is_date=is_date)
         charts[name] = inline_svg(draw, height=2.0)
     return charts

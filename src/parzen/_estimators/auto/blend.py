@@ -1,24 +1,27 @@
-"""Calibrated probabilities from the base learners' scores.
+"""Calibrated probabilities, or a prediction, from the base learners' scores.
 
 This is stacking: Wolpert (1992), Stacked generalization. The scores on held-out rows are the inputs of a
 softmax regression with one weight, not below 0, for each learner. Since the weights need not sum to 1,
 the fit also sets the temperature. A share of the labels is taken to be random, so that a wrong label
-cannot drag the weights down.
+cannot drag the weights down. For a numeric target it is non-negative least squares: Breiman (1996),
+Stacked regressions.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import minimize
+from scipy.optimize import minimize, nnls
 from scipy.special import expit, softmax
 
 from parzen._engine import Floats, Integers
+from parzen._estimators.auto.task import Task
 
 # The weights, for scores of unit spread, have a Gaussian prior. Few rows cannot draw them far from it.
 PRIOR_TOTAL_WEIGHT = 2.0
 PRIOR_PRECISION = 2.0  # That of the offsets too.
 PRIOR_NOISY_ROWS = 1 / 3  # As if so many rows had a random label, so that no probability is ever 0.
+AMOUNT_PRECISION = 10.0  # That of the weights for a numeric target, which sum to about 1.
 LEAST_SHARE = 0.01  # Of the total weight. A learner with less is dropped.
 
 GREATEST_WEIGHT = 1e3
@@ -43,8 +46,18 @@ class Calibration:
     def without_noise(self, totals: Floats) -> Floats:
         return softmax(totals + self.offsets, axis=1)
 
-    def probabilities(self, totals: Floats) -> Floats:
+    def __call__(self, totals: Floats) -> Floats:
         return (1 - self.noise) * self.without_noise(totals) + self.noise * self.noise_shares
+
+
+@dataclass(frozen=True)
+class Offset:
+    """Turns the weighted sum of the scores, of shape (n_queries, 1), into standardised predictions."""
+
+    offset: float
+
+    def __call__(self, totals: Floats) -> Floats:
+        return totals + self.offset
 
 
 @dataclass(frozen=True)
@@ -53,11 +66,38 @@ class Blend:
 
     weights: Floats
     shares: Floats
-    calibration: Calibration
+    calibration: Calibration | Offset
+
+    def totals(self, scores: Floats) -> Floats:
+        return np.tensordot(self.weights, scores, 1)
 
 
-def fit_blend(scores: Floats, labels: Integers, class_counts: Integers) -> Blend:
-    """Maximise the posterior, given `scores` of shape (n_learners, n, n_classes) and the n true labels."""
+def fit_blend(task: Task, scores: Floats, rows: Integers) -> Blend:
+    """Weigh `scores`, of shape (n_learners, n, n_outputs), by the targets of the n `rows` that got them."""
+    if task.amounts is None:
+        return _blend_classes(scores, task.labels[rows], task.class_counts())
+    return _blend_amounts(scores[:, :, 0].T, task.amounts[rows])
+
+
+def _blend_amounts(predictions: Floats, amounts: Floats) -> Blend:
+    n, n_learners = predictions.shape
+    if n < 2:
+        equal = np.full(n_learners, 1 / n_learners)
+        return Blend(equal, equal, Offset(0.0))
+    centred = predictions - predictions.mean(axis=0)
+    noise = np.square(predictions - amounts[:, None]).mean(axis=0).min() + 1e-12
+    prior = np.sqrt(AMOUNT_PRECISION * noise) * np.eye(n_learners)
+    design = np.vstack([centred, prior])
+    wanted = np.r_[amounts - amounts.mean(), prior.diagonal() / n_learners]
+    weights, _ = nnls(design, wanted, maxiter=50 * n_learners)
+    is_used = weights >= LEAST_SHARE * weights.sum()
+    weights[~is_used] = 0
+    weights[is_used], _ = nnls(design[:, is_used], wanted, maxiter=50 * n_learners)
+    offset = float(np.mean(amounts - predictions @ weights))
+    return Blend(weights, weights / (weights.sum() or 1), Offset(offset))
+
+
+def _blend_classes(scores: Floats, labels: Integers, class_counts: Integers) -> Blend:
     n_learners, n, n_classes = scores.shape
     spreads = np.sqrt(scores.var(axis=2).mean(axis=1)) + 1e-9 if n else np.ones(n_learners)
     # Halfway between noise that follows the classes' sizes and noise that ignores them.

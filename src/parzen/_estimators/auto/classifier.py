@@ -1,66 +1,45 @@
 """The classifier that tunes itself."""
 
-import copy
 import math
-from dataclasses import dataclass
-from numbers import Integral
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import softmax
-from sklearn.utils.validation import check_is_fitted, validate_data
 
 from parzen._data.checks import check_count, check_share, read_workers
-from parzen._data.encoding import Encoder, as_table, warn_of
 from parzen._data.queries import a_number_for_each_class, query_method
 from parzen._data.samples import Batch
 from parzen._engine import Floats
 from parzen._estimators.auto import stored
-from parzen._estimators.auto.blas import serial_blas
+from parzen._estimators.auto.base import SelfTuning
 from parzen._estimators.auto.blend import Calibration
 from parzen._estimators.auto.ensemble import Ensemble
-from parzen._estimators.auto.folds import make_generator
 from parzen._estimators.auto.learners import ClassDistances, TrainingSet
-from parzen._estimators.auto.progress import read_verbose
-from parzen._estimators.auto.search import Trial, search
-from parzen._estimators.auto.task import read_task, with_copies_grouped
-from parzen._estimators.auto.views import View
+from parzen._estimators.auto.search import SearchResult
+from parzen._estimators.auto.task import read_task
 from parzen._estimators.base import fitted
 from parzen._estimators.classify.classes import Classes, labelled_samples
 from parzen._estimators.classify.decisions import Decider
-from parzen._estimators.classify.explanation import Explanation, largest_shares, no_explanation
-from parzen._estimators.state import State, Stateful, require
-
-EXPLAINING_ROWS = 30  # A class's probability is shared among at least so many of its rows.
+from parzen._estimators.explanation import EXPLAINING_ROWS, Explanation, largest_shares, no_explanation
+from parzen._estimators.state import State, checked_floats, require
 
 
-@dataclass(frozen=True)
-class _Model:
-    """All that a fit learns.
-
-    Attributes
-    ----------
-    conformity : ndarray of shape (n_held_out,)
-        The probabilities of the held-out rows' true classes, ascending.
-    leading_view, leading_width
-        Where `explain` looks for neighbours, and the width of its window there.
-    """
-
-    encoder: Encoder
-    ensemble: Ensemble
+class _Answering(NamedTuple):
     calibration: Calibration
     classes: Classes
-    trials: list[Trial]
-    conformity: Floats
-    leading_view: View
-    leading_width: float
+
+    def probabilities(self, totals: Floats) -> Floats:
+        """Return probabilities under the priors. The calibration's are under the training rows' shares."""
+        probabilities = self.calibration(totals) * self.classes.factors
+        return probabilities / probabilities.sum(axis=1, keepdims=True)
 
 
-class AutoClassifier(Decider, Stateful):
-    """A calibrated blend of k-NN, Parzen and PNN rules, chosen on held-out rows.
+class AutoClassifier(Decider, SelfTuning[_Answering]):
+    """A calibrated blend of k-NN, Parzen and PNN rules and of other witnesses, chosen on held-out rows.
 
-    It tries scalings, learned feature widths, a learned metric and class-wise whitening. `X` may be
+    The witnesses are gradient boosting, a linear model and a sparse additive one. The rules are tried under
+    scalings, learned feature widths, a learned metric, and what the witnesses teach them. `X` may be
     a data frame with categories, dates, missing cells and constant columns. Text that spells numbers or
     ISO dates is read as such. A warning names any column that is set aside.
 
@@ -82,6 +61,8 @@ class AutoClassifier(Decider, Stateful):
     trials_ : list of dict
         Each "rule" tried, with its "view" of the data, its held-out "error" and its "share" of the
         blend. The greatest share comes first.
+    neighbor_share_ : float
+        The share of the blend that neighbour methods carry.
 
     References
     ----------
@@ -98,12 +79,9 @@ class AutoClassifier(Decider, Stateful):
     """
 
     _stored_as = "auto-classifier"
-    _classes = fitted("classes")
-    classes_ = fitted("classes.names")
-    priors_ = fitted("classes.priors")
-    trials_ = fitted("trials")
-    _encoder = fitted("encoder")
-    _fitted_model: _Model
+    _classes = fitted("answering.classes")
+    classes_ = fitted("answering.classes.names")
+    priors_ = fitted("answering.classes.priors")
 
     def __init__(
         self,
@@ -120,22 +98,7 @@ class AutoClassifier(Decider, Stateful):
         self.verbose = verbose
         self.n_jobs = n_jobs
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        tags.input_tags.string = True
-        return tags
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return "_fitted_model" in vars(self)
-
-    @property
-    def _model(self) -> _Model:
-        if not self.__sklearn_is_fitted__():
-            check_is_fitted(self)  # For its error only: it is slow beside one query.
-        return self._fitted_model
-
-    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None, *, time: Any = None) -> Self:
         """Try the rules and blend them.
 
         Parameters
@@ -146,52 +109,24 @@ class AutoClassifier(Decider, Stateful):
             Their labels.
         groups : array-like of shape (n_samples,), optional
             Rows of one group, such as one patient's, are held out together. So are the copies of a row.
+        time : array-like of shape (n_samples,) or str, optional
+            When each row was made, or the name of that column of `X`, which is then no feature. Models are
+            judged on later rows than they learned from.
 
         Returns
         -------
         self
         """
-        task = with_copies_grouped(read_task(X, y, groups))
-        progress = read_verbose(self.verbose)
-        table = as_table(X)
-        draft = copy.copy(self)  # It replaces this estimator in one step, if nothing goes wrong.
-        validate_data(draft, table, skip_check_array=True)
-        draft._clocks = task.encoder.clocks(table)
-        draft._remember_arguments()
-        warn_of(task.notes)
-        _, classes = labelled_samples(
-            Batch(task.X, task.class_names[task.labels], None), None, self.priors, self.costs
-        )
-        with serial_blas():
-            found = search(task, make_generator(self.random_state), read_workers(self.n_jobs), progress)
-        probabilities = _with_priors(found.calibration.probabilities(found.held_out_totals), classes)
-        of_true_classes = probabilities[np.arange(len(probabilities)), task.labels[found.held_out]]
-        draft._fitted_model = _Model(
-            encoder=task.encoder,
-            ensemble=found.ensemble,
-            calibration=found.calibration,
-            classes=classes,
-            trials=found.trials,
-            conformity=np.sort(of_true_classes),
-            leading_view=found.leading_view,
-            leading_width=found.leading_width,
-        )
-        progress(1.0, "done")
-        self.__dict__ = draft.__dict__
-        return self
+        task = read_task(X, y, groups, time)
+        batch = Batch(task.X, task.class_names[task.labels], None)
+        _, classes = labelled_samples(batch, None, self.priors, self.costs)
 
-    def _encoded(self, X: ArrayLike) -> Floats:
-        """Return the checked queries as numbers, of shape (n_queries, d)."""
-        encoder = self._model.encoder
-        table = as_table(X)
-        validate_data(self, table, reset=False, skip_check_array=True)
-        return encoder(table, self._clocks)
+        def conclude(found: SearchResult) -> tuple[_Answering, Floats]:
+            answering = _Answering(found.calibration, classes)
+            probabilities = answering.probabilities(found.held_out_totals)
+            return answering, probabilities[np.arange(len(probabilities)), task.labels[found.held_out]]
 
-    def _probabilities(self, queries: Floats) -> Floats:
-        model = self._model
-        with serial_blas():
-            totals = model.ensemble.totals(queries, read_workers(self.n_jobs))
-        return _with_priors(model.calibration.probabilities(totals), model.classes)
+        return self._fit(X, task, conclude)
 
     @query_method(a_number_for_each_class)
     def predict_proba(self, X: ArrayLike) -> Floats:
@@ -206,7 +141,7 @@ class AutoClassifier(Decider, Stateful):
         -------
         ndarray of shape (n_queries, n_classes)
         """
-        return self._probabilities(self._encoded(X))
+        return self._model.answering.probabilities(self._totals(*self._encoded(X)))
 
     @query_method(lambda model, coverage: np.empty((0, len(model.classes_)), bool))
     def predict_set(self, X: ArrayLike, coverage: float = 0.9) -> NDArray[np.bool_]:
@@ -238,18 +173,13 @@ class AutoClassifier(Decider, Stateful):
         threshold = conformity[rank - 1] if rank else 0.0
         return probabilities >= np.minimum(threshold, probabilities.max(axis=1, keepdims=True))
 
-    def _n_training_rows(self) -> int:
-        return len(self._model.ensemble.X)
-
-    def _voter_count(self) -> int:
-        return self._n_training_rows()
-
     @query_method(no_explanation)
     def explain(self, X: ArrayLike, n_rows: int = 5) -> Explanation:
         """Return the training rows behind each prediction.
 
-        A blend has no single vote. So each class's probability is shared among its nearest rows, by
-        a window in the view that counts most.
+        A blend has no single vote. So the part of each class's probability that neighbours carry,
+        `neighbor_share_`, is shared among its nearest rows, by a window in the view that counts most. The
+        rest comes from the witnesses, and from no row in particular.
 
         Parameters
         ----------
@@ -266,89 +196,52 @@ class AutoClassifier(Decider, Stateful):
         """
         model = self._model
         ensemble = model.ensemble
-        queries = self._encoded(X)
+        encoded = self._encoded(X)
         count = check_count("n_rows", n_rows)
         workers = read_workers(self.n_jobs)
-        probabilities = self._probabilities(queries)
-        points = model.leading_view(queries, workers)
-        training = TrainingSet(model.leading_view(ensemble.X, workers), ensemble.labels, ensemble.n_classes)
+        probabilities = model.answering.probabilities(self._totals(*encoded))
+        points, queries = self._explaining_points(*encoded)
+        training = TrainingSet(points, ensemble.labels, ensemble.n_classes)
         parts = []
         for position, index in ClassDistances(training, workers).indexes.items():
             class_rows = training.rows_by_class[position]
             k = min(max(count, EXPLAINING_ROWS), len(class_rows))
-            distances, nearest = index.nearest(points, k, workers)
-            windows = softmax(-np.square(distances / model.leading_width) / 2, axis=1)
+            distances, nearest = index.nearest(queries, k, workers)
+            windows = softmax(-np.square(distances / ensemble.leading_width) / 2, axis=1)
             shares = windows * probabilities[:, [position]]
             parts.append((class_rows[nearest[:, :count]], shares[:, :count], distances[:, :count]))
         rows, shares, distances = map(np.hstack, zip(*parts, strict=True))
         rows, shares, distances = largest_shares(rows, shares, distances, count)
-        return Explanation(rows, self.classes_[ensemble.labels[rows]], shares, distances)
+        return Explanation(
+            rows, self.classes_[ensemble.labels[rows]], self.neighbor_share_ * shares, distances
+        )
 
-    # The stored form.
-
-    def _export_state(self) -> State:
-        state = super()._export_state()
-        # A file cannot hold a callback or a generator, and neither matters once the model is fitted.
-        arguments = state["arguments"]
-        if callable(arguments["verbose"]):
-            arguments["verbose"] = False
-        if not isinstance(arguments["random_state"], Integral):
-            arguments["random_state"] = None
-        return state
-
-    def _export_fitted(self) -> State:
-        model = self._model
-        classes = model.classes
+    def _export_answering(self) -> State:
+        calibration, classes = self._model.answering
         return {
-            "n_features": self.n_features_in_,
-            "encoder": stored.export_encoder(model.encoder),
-            "ensemble": stored.export_ensemble(model.ensemble),
-            "calibration": stored.export_calibration(model.calibration),
+            "calibration": stored.export_calibration(calibration),
             "classes": {
                 "names": classes.names,
                 "priors": classes.priors,
                 "factors": classes.factors,
                 "costs": classes.costs,
             },
-            "trials": model.trials,
-            "conformity": model.conformity,
-            "leading_view": stored.export_view(model.leading_view),
-            "leading_width": model.leading_width,
         }
 
-    def _restore_fitted(self, state: State) -> None:
-        self.n_features_in_ = check_count("n_features", state["n_features"])
-        encoder = stored.restore_encoder(state["encoder"], self.n_features_in_)
+    def _restore_answering(self, state: State, ensemble: Ensemble) -> _Answering:
         classes = _restore_classes(state["classes"])
-        n_classes = len(classes.names)
-        conformity = state["conformity"]
-        require(all(trial.keys() == Trial.__required_keys__ for trial in state["trials"]), "list of trials")
-        self._fitted_model = _Model(
-            encoder=encoder,
-            ensemble=stored.restore_ensemble(state["ensemble"], encoder, n_classes),
-            calibration=stored.restore_calibration(state["calibration"], n_classes),
-            classes=classes,
-            trials=state["trials"],
-            conformity=stored.checked_floats(conformity, (len(conformity),), "calibration"),
-            leading_view=stored.restore_view(state["leading_view"], encoder),
-            leading_width=stored.checked_width(state["leading_width"]),
-        )
+        require(ensemble.amounts is None and len(classes.names) == ensemble.n_classes, "labelling")
+        return _Answering(stored.restore_calibration(state["calibration"], ensemble.n_classes), classes)
 
 
 def _restore_classes(state: State) -> Classes:
     names = state["names"]
     n = len(names)
     require(names.ndim == 1 and n > 1, "list of classes")
-    priors = stored.checked_floats(state["priors"], (n,), "list of priors")
-    factors = stored.checked_floats(state["factors"], (n,), "list of priors")
+    priors = checked_floats(state["priors"], (n,), "list of priors")
+    factors = checked_floats(state["factors"], (n,), "list of priors")
     require(factors.min() >= 0 and factors.any(), "list of priors")
     costs = state["costs"]
     if costs is not None:
-        stored.checked_floats(costs, (n, n), "cost matrix", np.inf)
+        checked_floats(costs, (n, n), "cost matrix", np.inf)
     return Classes(names, priors, factors, costs)
-
-
-def _with_priors(probabilities: Floats, classes: Classes) -> Floats:
-    """Turn probabilities under the training rows' shares into those under the priors."""
-    probabilities = probabilities * classes.factors
-    return probabilities / probabilities.sum(axis=1, keepdims=True)

@@ -9,21 +9,13 @@ from typing import Any
 import numpy as np
 
 from parzen._data.encoding import Encoder, Feature
-from parzen._engine import Floats
 from parzen._estimators.auto.blend import Calibration
 from parzen._estimators.auto.ensemble import Ensemble, Member
 from parzen._estimators.auto.learners import LEARNERS
+from parzen._estimators.auto.stored_witnesses import export_witnesses, restore_witnesses
 from parzen._estimators.auto.views import View
-from parzen._estimators.state import State, require
-
-LARGEST = 1e100  # Far above any value that a fit gives, and small enough that squares stay finite.
-
-
-def checked_floats(array: Any, shape: tuple[int, ...], part: str, limit: float = LARGEST) -> Floats:
-    """Return a stored array if it is of float64, has that shape, and is smaller than `limit` throughout."""
-    require(isinstance(array, np.ndarray) and array.dtype == np.float64 and array.shape == shape, part)
-    require(-limit < array.min(initial=0) and array.max(initial=0) < limit, part)
-    return array
+from parzen._estimators.auto.witnesses import WITNESSES
+from parzen._estimators.state import LARGEST, State, checked_floats, checked_integers, require
 
 
 def checked_width(width: Any) -> float:
@@ -39,6 +31,7 @@ def export_encoder(encoder: Encoder) -> list[State]:
             "fill": feature.fill,
             "levels": feature.levels,
             "marks_missing": feature.marks_missing,
+            "coded_levels": feature.coded_levels,
         }
         for feature in encoder.features
     ]
@@ -53,10 +46,12 @@ def restore_encoder(states: list[State], n_columns: int) -> Encoder:
         require(type(column) is int and 0 <= column < n_columns, "encoding")
         require(isinstance(state["fill"], float) and np.isfinite(state["fill"]), "encoding")
         require(isinstance(state["marks_missing"], bool), "encoding")
-        if levels is not None:
-            require(isinstance(levels, list) and all(isinstance(level, str) for level in levels), "encoding")
-            require(0 < len(levels) == len(set(levels)), "encoding")
-        features.append(Feature(column, state["fill"], levels, state["marks_missing"]))
+        coded_levels = state.get("coded_levels")
+        for texts in levels, coded_levels:
+            if texts is not None:
+                require(isinstance(texts, list) and all(isinstance(text, str) for text in texts), "encoding")
+                require(0 < len(texts) == len(set(texts)), "encoding")
+        features.append(Feature(column, state["fill"], levels, state["marks_missing"], coded_levels))
     return Encoder(features)
 
 
@@ -90,11 +85,12 @@ def restore_view(state: State, encoder: Encoder) -> View:
 
 
 def export_ensemble(ensemble: Ensemble) -> State:
-    views = list(dict.fromkeys(member.view for member in ensemble.members))
+    """Return the keys that an ensemble adds to its estimator's state."""
+    views = list(dict.fromkeys(member.view for member in ensemble.members if member.view))
     members = [
         {
             "learner": member.learner.stored_as,
-            "view": views.index(member.view),
+            "view": member.view and views.index(member.view),
             "width": member.width,
             "settings": member.settings,
             "weights": np.array(member.weights),
@@ -102,21 +98,59 @@ def export_ensemble(ensemble: Ensemble) -> State:
         for member in ensemble.members
     ]
     return {
-        "X": ensemble.X,
-        "labels": ensemble.labels,
-        "views": [export_view(view) for view in views],
-        "members": members,
+        "ensemble": {
+            "X": ensemble.X,
+            "codes": ensemble.codes,
+            "labels": ensemble.labels,
+            "amounts": ensemble.amounts,
+            "views": [export_view(view) for view in views],
+            "members": members,
+            "witnesses": ensemble.witnesses and export_witnesses(ensemble.witnesses),
+            "witness_weights": ensemble.witness_weights,
+        },
+        "leading_view": ensemble.leading_view and export_view(ensemble.leading_view),
+        "leading_width": ensemble.leading_width,
     }
 
 
-def restore_ensemble(state: State, encoder: Encoder, n_classes: int) -> Ensemble:
+def restore_ensemble(whole: State, encoder: Encoder) -> Ensemble:
+    """Undo `export_ensemble`. A file may lack all that concerns the witnesses, or a numeric target."""
+    state = whole["ensemble"]
     labels = state["labels"]
-    require(labels.dtype == np.int64 and labels.ndim == 1, "labelling")
-    require(np.array_equal(np.unique(labels), np.arange(n_classes)), "labelling")
-    X = checked_floats(state["X"], (len(labels), len(encoder.indicators())), "table", np.inf)
+    n = len(labels)
+    n_classes = len(np.unique(labels))
+    checked_integers(labels, (n,), "labelling", 0, n_classes)
+    amounts = state.get("amounts")
+    if amounts is not None:
+        checked_floats(amounts, (n,), "target")
+    level_counts = encoder.level_counts()
+    codes = state.get("codes", np.empty((n, 0), np.int64))
+    checked_integers(codes, (n, len(level_counts)), "table", -1, max(level_counts, default=0))
+    require(np.all(codes < level_counts), "table")
     views = [restore_view(view, encoder) for view in state["views"]]
     members = [_restore_member(member, views) for member in state["members"]]
-    return Ensemble(members, X, labels, n_classes)
+    require(
+        all(member.learner.takes_amounts == (amounts is not None) for member in members), "ensemble member"
+    )
+    leading_view = None if whole["leading_view"] is None else restore_view(whole["leading_view"], encoder)
+    weights = dict(state.get("witness_weights", {}))
+    require(weights.keys() <= set(WITNESSES), "witness")
+    checked_floats(np.array(list(weights.values())), (len(weights),), "witness")
+    witnesses = None
+    if weights or leading_view is None or any(member.view is None for member in members):
+        witnesses = restore_witnesses(state["witnesses"], encoder, n_classes if amounts is None else None)
+    return Ensemble(
+        members=members,
+        witnesses=witnesses,
+        witness_weights=weights,
+        X=checked_floats(state["X"], (n, len(encoder.indicators())), "table", np.inf),
+        codes=codes,
+        labels=labels,
+        n_classes=n_classes,
+        amounts=amounts,
+        leading_view=leading_view,
+        leading_width=checked_width(whole["leading_width"]),
+    )
 
 
 def _restore_member(state: State, views: list[View]) -> Member:
@@ -125,9 +159,10 @@ def _restore_member(state: State, views: list[View]) -> Member:
     learner = LEARNERS[state["learner"]]
     settings = list(state["settings"])
     require(settings and all(map(learner.accepts, settings)), "ensemble member")
-    require(0 <= state["view"] < len(views), "ensemble member")
+    require(state["view"] is None or 0 <= state["view"] < len(views), "ensemble member")
+    view = None if state["view"] is None else views[state["view"]]
     weights = checked_floats(state["weights"], (len(settings),), "ensemble member")
-    return Member(learner, views[state["view"]], checked_width(state["width"]), settings, weights.tolist())
+    return Member(learner, view, checked_width(state["width"]), settings, weights.tolist())
 
 
 def export_calibration(calibration: Calibration) -> State:

@@ -1,5 +1,6 @@
 """The views of a table that the search tries: scaled, ranked, with feature weights, or with a metric."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -11,14 +12,6 @@ from parzen._estimators.auto.scaling import choose_scaling, learn_scalings
 from parzen._estimators.auto.task import Task
 from parzen._estimators.auto.views import View, with_principal_components
 
-DESCRIPTIONS = {
-    "scaled": "{scaling} scaling",
-    "ranks": "rank scaling",
-    "weighted": "{scaling} scaling, learned widths",
-    "weighted ranks": "rank scaling, learned widths, p=1",
-    "learned metric": "{scaling} scaling, learned metric",
-}
-"""Each view's name, and what `AutoClassifier.trials_` calls it."""
 METRIC_LEARNING_ROWS = 12_000
 SAMPLED_ROWS = 2000  # For a view's natural width, and its features' spreads.
 
@@ -44,8 +37,8 @@ class ViewMaker:
     ----------
     scaling
         The name of the chosen scaling.
-    scaled, reduced, ranks
-        The views that no fold changes: that scaling, its principal components, and the rank scaling.
+    scaled, reduced, standard, ranks
+        The views that no fold changes: that scaling, its principal components, and two other scalings.
     spreads : ndarray of shape (d,)
         The scaled features' standard deviations.
     """
@@ -54,31 +47,37 @@ class ViewMaker:
         self, task: Task, splits: list[Split], random: np.random.Generator, workers: Workers
     ) -> None:
         self.task = task
-        self.random = random
         self.workers = workers
         scalings = learn_scalings(task)
         self.scaling = choose_scaling(task, scalings, splits, random, workers)
         self.scaled = scalings[self.scaling]
+        self.standard = scalings["standard"]
         self.ranks = scalings["rank"]
         self.reduced = self._reduce(self.scaled)
         n = len(task.X)
         self.natural_width = natural_width(self.reduced(task.X[sample_rows(n, SAMPLED_ROWS)], workers))
         self.spreads = self.scaled(task.X[subsample(task, np.arange(n), SAMPLED_ROWS)], workers).std(axis=0)
 
-    def learn_metrics(self, train: Integers) -> LearnedMetrics:
-        """Learn from the labels of some rows."""
+    def learn_metrics(
+        self, train: Integers, random: np.random.Generator, views: Collection[str]
+    ) -> LearnedMetrics:
+        """Learn from the labels of some rows. What none of the `views` needs is left as it starts."""
         part = self.task.subset(subsample(self.task, train, METRIC_LEARNING_ROWS))
 
         def learner_in(view: View) -> MetricLearner:
             points = view(part.X, self.workers)
-            return MetricLearner(points, part.labels, part.groups, self.random, self.workers)
+            return MetricLearner(points, part.labels, part.groups, random, self.workers)
 
-        feature_weights = learner_in(self.scaled).feature_weights()
-        gram = learner_in(self.reduced).gram_matrix(self.natural_width)
+        feature_weights = np.ones(self.scaled.n_components)
+        gram = np.eye(self.reduced.n_components)
+        if "weighted" in views or "weighted ranks" in views:
+            feature_weights = learner_in(self.scaled).feature_weights()
+        if "learned metric" in views:
+            gram = learner_in(self.reduced).gram_matrix(self.natural_width)
         return LearnedMetrics(feature_weights, gram)
 
     def views(self, metrics: LearnedMetrics) -> dict[str, View]:
-        """Return every view, by its name in `DESCRIPTIONS`."""
+        """Return every view, by its name in `candidates.py`."""
         # Ranks have unit spread, so their weights are these, drawn halfway (in logs) to the greatest.
         importances = metrics.feature_weights * self.spreads
         return {
@@ -92,9 +91,6 @@ class ViewMaker:
     def width(self, view: str) -> float:
         """Return a view's unit of length. Those that were learned are scaled for a window of width 1."""
         return self.natural_width if view == "scaled" else 1.0
-
-    def describe(self, view: str) -> str:
-        return DESCRIPTIONS[view].format(scaling=self.scaling)
 
     def _reduce(self, view: View) -> View:
         return with_principal_components(view, self.task.X, self.task.labels, self.workers)

@@ -14,7 +14,7 @@ from parzen._data.samples import Batch, Samples, rows_with_weight
 from parzen._estimators.base import AS_FLOATS, Estimator, Model, fitted
 from parzen._estimators.classify.classes import Classes, labelled_samples
 from parzen._estimators.classify.decisions import Decider
-from parzen._estimators.classify.explanation import Explanation, Shares, no_explanation
+from parzen._estimators.explanation import Explanation, Shares, no_explanation
 from parzen._estimators.state import State
 
 

@@ -10,8 +10,8 @@ from parzen._data.space import Space, read_space
 from parzen._engine import Floats, Workers
 from parzen._estimators.classify.base import Classifier
 from parzen._estimators.classify.classes import Classes
-from parzen._estimators.classify.explanation import Shares
 from parzen._estimators.classify.vote import NeighborVote
+from parzen._estimators.explanation import Shares
 from parzen._estimators.neighbors.weighted import WeightedModel, WeightedNeighbors
 from parzen.metrics import Metric
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from parzen._data.dataset import Rows, Selection, each_shard, map_rows, nonzero_rows, persist, selected
 from parzen._engine import Floats, Index, Integers, Workers
-from parzen._estimators.classify.explanation import Shares, largest_shares
+from parzen._estimators.explanation import Shares, largest_shares
 from parzen._estimators.neighbors.widening import WideningSearch
 
 FIRST_TIER_ROWS = 64

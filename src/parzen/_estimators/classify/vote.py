@@ -14,7 +14,7 @@ import numpy as np
 from parzen._data.samples import Part, Samples
 from parzen._engine import Floats, Integers, Queries, Workers, find_duplicates, often_repeat
 from parzen._estimators.classify.classes import TIE, Classes
-from parzen._estimators.classify.explanation import Shares, largest_shares
+from parzen._estimators.explanation import Shares, largest_shares
 from parzen._estimators.neighbors.finder import MERGED, NeighborFinder
 from parzen._estimators.neighbors.weighted import hold_out_for_every_k
 from parzen._estimators.neighbors.weights import STEP_SECONDS, Neighbors, Weighting

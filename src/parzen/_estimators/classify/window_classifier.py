@@ -11,7 +11,7 @@ from parzen._engine import Floats
 from parzen._engine.tolerance import for_probabilities
 from parzen._estimators.base import Model, fitted
 from parzen._estimators.classify.base import Classifier
-from parzen._estimators.classify.explanation import Shares
+from parzen._estimators.explanation import Shares
 
 UNDERFLOW = -690.0  # About the least log of a float64 that has all its digits.
 

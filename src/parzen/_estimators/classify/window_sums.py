@@ -8,8 +8,8 @@ from parzen._data.samples import Samples
 from parzen._data.space import Space
 from parzen._engine import Floats, Index, Integers, Queries, Workers
 from parzen._estimators.classify.classes import Classes
-from parzen._estimators.classify.explanation import Shares
 from parzen._estimators.classify.tiers import Tier, greatest_shares, make_tiers
+from parzen._estimators.explanation import Shares
 from parzen.windows import Window
 
 LOWEST_LOG = -1e300  # In place of minus infinity, so that differences stay numbers.

@@ -130,6 +130,10 @@ def _rows_and_tuned(old: Fields, name: str) -> Fields:
     return {"X": old["X"], "y": old["y"], "weights": old["weights"], "tuned": tuned}
 
 
+def _encoder(old: Fields) -> list[Fields]:
+    return [feature | {"coded_levels": None} for feature in old["features"]]
+
+
 def _auto_classifier(old: Fields) -> Fields:
     tuned = old["tuned"]
     views = tuned["recipe"]["views"]
@@ -153,10 +157,14 @@ def _auto_classifier(old: Fields) -> Fields:
     )
     return {
         "n_features": old["columns"],
-        "encoder": tuned["encoder"]["features"],
+        "encoder": _encoder(tuned["encoder"]),
         "ensemble": {
             "X": tuned["X"],
+            "codes": np.empty((len(tuned["X"]), 0), np.int64),
             "labels": tuned["labels"],
+            "amounts": None,
+            "witnesses": None,
+            "witness_weights": {},
             "views": [_view(views[name]) for name in used_views],
             "members": members,
         },
@@ -187,7 +195,7 @@ def _table_model(old: Fields, model: Stored) -> Stored:
     schema = SCHEMA_DEFAULTS | old["schema"]
     scaling = None
     if old["encoder"] is not None:
-        scaling = {"encoder": old["encoder"]["features"], "view": _view(old["view"])}
+        scaling = {"encoder": _encoder(old["encoder"]), "view": _view(old["view"])}
     state = {
         "estimator": model,
         "columns": {

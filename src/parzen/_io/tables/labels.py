@@ -1,4 +1,4 @@
-"""Reading the target column as classes."""
+"""Reading the target column, as classes or as numbers."""
 
 import re
 from typing import Any, NamedTuple
@@ -7,12 +7,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from parzen._data.categories import MOST_CLASSES, category_key
+from parzen._data.categories import MISSING_VALUE_IN_FILE, MOST_CLASSES, category_key
 from parzen._io.tables.chunk import Chunk, RawColumn, are_blank
 from parzen._io.tables.columns import NO_STYLE, Reader
 from parzen._io.tables.guesses import Guess
 from parzen._io.tables.messages import MOST_LISTED, listed, quoted
 from parzen._io.tables.style import Style
+
+FEW_WHOLE_NUMBERS = 20
+FEW_DECIMALS = 12
+MOST_NUMBERED_CLASSES = 100  # Unless they are numbered without a gap.
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")  # 18 digits fit in an int64.
 _DECORATION = re.compile(r"""^b?['"]|['"]?[.;]?$""")
@@ -31,7 +35,7 @@ class Labels(NamedTuple):
 
 
 def drop_unlabelled(
-    chunk: Chunk, reader: Reader, target: int | None, usual: Style = NO_STYLE
+    chunk: Chunk, reader: Reader, target: int | None, usual: Style = NO_STYLE, is_numeric: bool = False
 ) -> tuple[Chunk, list[str]]:
     """Return the rows that have a label, and a note on any others.
 
@@ -41,7 +45,10 @@ def drop_unlabelled(
         return chunk, []
     raw = chunk.column(target)
     categories = reader.categories(raw, usual)
-    unlabelled = pd.isna(categories.keys)[categories.positions]
+    is_missing = pd.isna(categories.keys)
+    if is_numeric:
+        is_missing |= pd.Series(categories.keys).isin(MISSING_VALUE_IN_FILE).to_numpy()
+    unlabelled = is_missing[categories.positions]
     if unlabelled.all():
         raise ValueError(f"the column {quoted(raw.name)} has no labels. Choose another with --target.")
     notes = []
@@ -76,18 +83,45 @@ def read_labels(raw: RawColumn, reader: Reader, usual: Style = NO_STYLE) -> Labe
     return Labels(classes[categories.positions], len(spellings), notes)
 
 
-def check_classes(labels: Labels, raw: RawColumn, reader: Reader) -> None:
-    """Refuse a target that is a measurement, or has too few or too many classes to train on."""
+def is_numeric_target(raw: RawColumn, reader: Reader) -> bool:
+    """Tell whether a target holds amounts, and not classes, unless the user has said which."""
+    if reader.options.numeric is not None:
+        return reader.options.numeric
+    if reader.kind_of(reader.column(raw)) != "number":
+        return False
+    categories = reader.categories(raw)
+    counts = (
+        pd.Series(np.bincount(categories.positions, minlength=len(categories.keys)))
+        .groupby(categories.keys)
+        .sum()
+    )
+    counts = counts[(counts > 0) & ~counts.index.isin(MISSING_VALUE_IN_FILE)]
+    n_rows = counts.sum()
+    if not all(map(_INTEGER.fullmatch, counts.index)):
+        return bool(len(counts) > max(min(FEW_DECIMALS, n_rows / 2), 1))
+    # Whole numbers are likelier to be codes for classes; but the extremes of an amount are each seen seldom.
+    if len(counts) <= FEW_WHOLE_NUMBERS:
+        return False
+    has_gaps = np.ptp(counts.index.astype(np.int64)) >= len(counts)
+    has_tails = has_gaps and (np.sum(counts <= 2) >= 2 or len(counts) > MOST_NUMBERED_CLASSES)
+    return bool(has_tails or len(counts) > min(n_rows / 8, MOST_CLASSES))
+
+
+def read_amounts(raw: RawColumn, reader: Reader, usual: Style = NO_STYLE) -> NDArray[np.float64]:
+    """Read a column with no missing cell as numbers."""
+    column = reader.column(raw)
+    if reader.kind_of(column) == "category" and not column.has_digits():
+        raise ValueError(
+            f"the target, column {quoted(raw.name)}, holds text, so it cannot be read as numbers."
+        )
+    reader.survey("number", column)
+    return reader.read("number", column, usual)
+
+
+def check_classes(labels: Labels, raw: RawColumn) -> None:
+    """Refuse a target that has too few or too many classes to train on."""
     n_classes = labels.n_classes
     n_rows = len(labels.values)
-    most_numbers = max(min(12, n_rows / 2), 1)
-    if labels.values.dtype != object:  # Integers are likelier than decimals to be codes for classes.
-        most_numbers = max(20, n_rows / 8)
-    if n_classes > most_numbers and reader.kind_of(reader.column(raw)) == "number":
-        raise ValueError(
-            f"the target, column {quoted(raw.name)}, has {n_classes:,} different numbers: it is continuous, "
-            "not a set of classes. Choose another with --target, or cut it into ranges."
-        )
     if not 2 <= n_classes <= min(MOST_CLASSES, max(n_rows / 2, 10)):
         classes = "only one class" if n_classes == 1 else f"{n_classes:,} classes"
         raise ValueError(

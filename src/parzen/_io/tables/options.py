@@ -35,7 +35,9 @@ class Options:
     keep: tuple[str, ...] = ()
     keep_case: bool = False
     target: str | None = None
+    numeric: bool | None = None
     group: str | None = None
+    time: str | None = None
     identifier: str | None = None
     expected: tuple[str, ...] = ()
     usual_delimiter: str | None = None

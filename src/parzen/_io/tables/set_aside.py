@@ -14,6 +14,7 @@ from parzen._io.tables.header import YEARS
 
 AN_IDENTIFIER = "an identifier"
 TOO_VARIED = "too varied to be categories"
+INDEX_OF_DATES = "dates that only index the rows, which --time can use"
 FIRST_ROWS = 1000
 
 _ALSO_A_QUANTITY = re.compile(r"(.*[\W_])?key|index|no\.?|unnamed.*", re.IGNORECASE)

@@ -6,26 +6,38 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from parzen._data.categories import without_serial_numbers
+from parzen._data.column_kinds import indexes_the_rows, tells_of_birth
 from parzen._engine import Floats, Integers
 from parzen._io.tables.categories import Categories
-from parzen._io.tables.chunk import Chunk, join_chunks, map_columns
+from parzen._io.tables.chunk import Chunk, RawColumn, join_chunks, map_columns
 from parzen._io.tables.columns import Reader
 from parzen._io.tables.guesses import Guess, Notes
 from parzen._io.tables.labels import (
+    FEW_WHOLE_NUMBERS,
     check_classes,
     check_shares_a_class,
     drop_unlabelled,
+    is_numeric_target,
     match_training_labels,
+    read_amounts,
     read_labels,
 )
 from parzen._io.tables.margins import without_margins
 from parzen._io.tables.messages import counted, listed, name_of_source, naming_source, quoted
 from parzen._io.tables.options import Options
 from parzen._io.tables.schema import Schema, find_column, frame_of
-from parzen._io.tables.set_aside import AN_IDENTIFIER, TOO_VARIED, why_set_aside, why_set_categories_aside
+from parzen._io.tables.set_aside import (
+    AN_IDENTIFIER,
+    INDEX_OF_DATES,
+    TOO_VARIED,
+    why_set_aside,
+    why_set_categories_aside,
+)
 from parzen._io.tables.sources import Source
 from parzen._io.tables.style import Style
 
@@ -39,17 +51,17 @@ class Table:
     features
         Numbers and dates as floats, and categories as their keys.
     labels
-        None without a target.
-    groups
-        The column that ``--group`` names.
+        The classes or, as floats, a numeric target. None without a target.
+    groups, times
+        The columns that ``--group`` and ``--time`` name.
     lines
         Each row's number in the file.
     identifiers
         The column that names the rows, as text.
     notes
         What was read, guessed and set aside, in sentences for the user.
-    warnings
-        Sentences on what may make the results misleading. The commands add them.
+    clues
+        By name, the kind and the values of the columns that were set aside as identifying or dating the rows.
     spellings
         By column and key, each category as the file most often spells it.
     """
@@ -61,8 +73,14 @@ class Table:
     lines: Integers
     identifiers: NDArray[Any] | None
     notes: list[str]
-    warnings: list[str] = field(default_factory=list)
+    times: Floats | None = None
+    clues: dict[str, tuple[str, Floats | Categories]] = field(default_factory=dict)
     spellings: dict[str, dict[str, str]] = field(default_factory=dict)
+
+    @property
+    def is_numeric(self) -> bool:
+        """Whether the target holds amounts, and not classes."""
+        return self.labels is not None and self.labels.dtype.kind == "f"
 
 
 @dataclass(frozen=True)
@@ -71,6 +89,7 @@ class Roles:
 
     target: int | None
     group: int | None
+    time: int | None
     identifier: int | None
     drop: list[int]
     keep: list[int]
@@ -81,17 +100,18 @@ class Roles:
         """Return the columns that may become features."""
         if self.columns:
             return self.columns
-        taken = {self.target, self.group, self.identifier, *self.drop}
+        taken = {self.target, self.group, self.time, self.identifier, *self.drop}
         return [position for position in range(width) if position not in taken]
 
 
 @dataclass(frozen=True)
 class Features:
-    """The features' kinds and values, and why each other candidate was set aside; all by position."""
+    """The features' kinds and values, why the other candidates were set aside, and the clues; by position."""
 
     kinds: dict[int, str]
     values: dict[int, Floats | Categories]
     set_aside: dict[int, str]
+    clues: dict[int, tuple[str, Floats | Categories]]
 
 
 def read_table(name: str, options: Options, labelled: bool, columns: Sequence[str] = ()) -> Table:
@@ -111,7 +131,7 @@ def read_like(name: str, options: Options, like: Table) -> Table:
         source = Source(name, like.schema.expecting(options), whole=True)
         whole = without_margins(join_chunks(source), source.options, source.notes)
         table = table_like(whole, like.schema.reader(options, source.notes, source.delimiter), like)
-        if like.labels is not None:
+        if like.labels is not None and not like.is_numeric:
             check_shares_a_class(table.labels, like.labels)
     table.notes[:0] = notes_on_second_file(name, source.notes)
     return table
@@ -138,30 +158,80 @@ def table_of(
     ]
     reader = Reader(options, notes, source.delimiter if source else None)
     roles = _find_roles(whole.names, options, labelled, columns)
-    whole, notes_on_rows = drop_unlabelled(whole, reader, roles.target)
+    is_numeric = roles.target is not None and is_numeric_target(whole.column(roles.target), reader)
+    whole, notes_on_rows = drop_unlabelled(whole, reader, roles.target, is_numeric=is_numeric)
     features = _read_features(whole, reader, roles)
     labels = None
+    notes_on_labels: list[str] = []
     if roles.target is not None:
-        target = whole.column(roles.target)
-        labels = read_labels(target, reader)
-        check_classes(labels, target, reader)
-        opening.append(f"The target is column {quoted(target.name)}, with {labels.n_classes} classes.")
+        labels, note, notes_on_labels = _read_target(whole.column(roles.target), reader, is_numeric)
+        opening.append(note)
+    groups = None if roles.group is None else _read_groups(whole.column(roles.group), reader, notes_on_rows)
+    times = None if roles.time is None else _read_times(whole, roles.time, reader)
     schema = _schema_of(whole, reader, roles, features, source)
     table = Table(
         schema=schema,
         features=frame_of(schema.names, features.values.values()),
-        labels=labels.values if labels else None,
-        groups=None if roles.group is None else reader.categories(whole.column(roles.group)).by_row(),
+        labels=labels,
+        groups=groups,
+        times=times,
+        clues={whole.names[position]: clue for position, clue in features.clues.items()},
         lines=whole.lines,
         identifiers=whole.identifiers(schema.identifier),
         notes=[*opening, *notes, *notes_on_rows],
     )
     reasons = {whole.names[position]: reason for position, reason in features.set_aside.items()}
-    table.notes += [*_notes_on_columns(table, reasons), *(labels.notes if labels else [])]
+    table.notes += [*_notes_on_columns(table, reasons), *notes_on_labels]
     for name, values in zip(schema.names, features.values.values(), strict=True):
         if isinstance(values, Categories):
             table.spellings[name] = values.spellings
     return table
+
+
+def _read_target(raw: RawColumn, reader: Reader, is_numeric: bool) -> tuple[NDArray[Any], str, list[str]]:
+    """Return the target, the sentence that introduces it, and any other notes."""
+    opening = f"The target is column {quoted(raw.name)}"
+    is_guess = reader.options.numeric is None
+    if is_numeric:
+        amounts = read_amounts(raw, reader)
+        if not np.ptp(amounts):
+            raise ValueError(
+                f"the target, column {quoted(raw.name)}, has one value. Choose another with --target."
+            )
+        return amounts, f"{opening}, a number{' (--classes overrides)' if is_guess else ''}.", []
+    labels = read_labels(raw, reader)
+    check_classes(labels, raw)
+    may_be_amounts = is_guess and labels.values.dtype != object and labels.n_classes > FEW_WHOLE_NUMBERS / 4
+    remedy = " (--numeric overrides)" if may_be_amounts else ""
+    return labels.values, f"{opening}, with {labels.n_classes} classes{remedy}.", labels.notes
+
+
+def _read_groups(raw: RawColumn, reader: Reader, notes: list[str]) -> NDArray[Any]:
+    """Return each row's group. If every row has a name of its own, the names' starts are the groups."""
+    groups = reader.categories(raw).by_row()
+    if len(pd.unique(groups)) == len(groups):
+        starts = without_serial_numbers(pd.Series(groups))
+        if 1 < starts.nunique() < len(groups):
+            notes.append(
+                f"No two rows have the same {quoted(raw.name)}, so its start makes the groups: "
+                f"{starts.nunique():,}, such as {quoted(starts.iloc[0])}."
+            )
+            return starts.to_numpy(object)
+    return groups
+
+
+def _read_times(whole: Chunk, position: int, reader: Reader) -> Floats:
+    column = reader.column(whole.column(position))
+    name = quoted(whole.names[position])
+    kind = reader.kind_of(column)
+    if kind == "category":
+        raise ValueError(f"--time needs dates, times or numbers, but the column {name} holds other text.")
+    reader.survey(kind, column)
+    times = reader.read(kind, column)
+    if np.isnan(times).any():
+        line = whole.lines[np.isnan(times).argmax()]
+        raise ValueError(f"--time needs a time for each row, but {name} has none on line {line}.")
+    return times
 
 
 def table_like(whole: Chunk, reader: Reader, like: Table) -> Table:
@@ -169,7 +239,7 @@ def table_like(whole: Chunk, reader: Reader, like: Table) -> Table:
     schema = like.schema
     target = schema.target_in(whole)
     style = schema.style_of(schema.target_name, reader)
-    whole, notes = drop_unlabelled(whole, reader, target, style)
+    whole, notes = drop_unlabelled(whole, reader, target, style, like.is_numeric)
     table = Table(
         schema=schema,
         features=schema.features(whole, reader),
@@ -179,7 +249,9 @@ def table_like(whole: Chunk, reader: Reader, like: Table) -> Table:
         identifiers=whole.identifiers(schema.identifier),
         notes=notes,
     )
-    if target is not None:
+    if target is not None and like.is_numeric:
+        table.labels = read_amounts(whole.column(target), reader, style)
+    elif target is not None:
         labels = read_labels(whole.column(target), reader, style)
         labels = match_training_labels(labels, like.labels, schema.keep_case)
         table.labels = labels.values
@@ -200,6 +272,7 @@ def _find_roles(names: list[str], options: Options, labelled: bool, columns: Seq
     return Roles(
         target=target,
         group=find_column(names, options.group) if options.group else None,
+        time=find_column(names, options.time) if options.time else None,
         identifier=find_column(names, options.identifier) if options.identifier else None,
         drop=[find_column(names, name) for name in options.drop],
         keep=[find_column(names, name) for name in options.keep],
@@ -245,7 +318,21 @@ def _read_features(whole: Chunk, reader: Reader, roles: Roles) -> Features:
                 raise ValueError(f"the column {name} holds text, and a density needs numbers.")
             if kind == "category":
                 set_aside.setdefault(position, "text")
-    for position in set_aside:
+    else:
+        dates = [
+            position
+            for position, kind in kinds.items()
+            if kind == "date"
+            and position not in {*wanted, *set_aside}
+            and not tells_of_birth(names[position])
+        ]
+        indexes = [position for position in dates if indexes_the_rows(np.asarray(values[position]))]
+        if len(indexes) + len(set_aside) < len(kinds):
+            set_aside |= dict.fromkeys(indexes, INDEX_OF_DATES)
+    clues = {}
+    for position, reason in set_aside.items():
+        if reason in (AN_IDENTIFIER, TOO_VARIED, INDEX_OF_DATES):
+            clues[position] = (kinds[position], values[position])
         del kinds[position]
         del values[position]
 
@@ -256,7 +343,7 @@ def _read_features(whole: Chunk, reader: Reader, roles: Roles) -> Features:
     used_names = [names[position] for position in kinds]
     if len(set(used_names)) < len(used_names):
         find_column(names, Counter(used_names).most_common(1)[0][0])  # Refuses a name that occurs twice.
-    return Features(kinds, values, set_aside)
+    return Features(kinds, values, set_aside, clues)
 
 
 def _schema_of(

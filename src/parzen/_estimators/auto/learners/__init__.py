@@ -1,8 +1,9 @@
 """The base learners of the ensemble.
 
-A new kind is a subclass of `BaseLearner`, with an entry in `LEARNERS` and in `search.LEARNERS_BY_VIEW`.
+A new kind is a subclass of `BaseLearner`, with an entry in `LEARNERS` and in `candidates.py`.
 """
 
+from parzen._estimators.auto.learners.averages import RadialBasisNetwork, RankWeightedMean
 from parzen._estimators.auto.learners.base import BaseLearner, Setting, TrainingSet
 from parzen._estimators.auto.learners.naive_bayes import NaiveBayes
 from parzen._estimators.auto.learners.neighbors import (
@@ -20,6 +21,8 @@ __all__ = [
     "ClassWhitenedWindows",
     "ManhattanClassDistances",
     "NaiveBayes",
+    "RadialBasisNetwork",
+    "RankWeightedMean",
     "RankWeightedVote",
     "ParzenWindows",
     "PooledWhitenedWindows",
@@ -35,6 +38,8 @@ LEARNERS: dict[str, type[BaseLearner]] = {
         ClassWhitenedWindows,
         ManhattanClassDistances,
         NaiveBayes,
+        RadialBasisNetwork,
+        RankWeightedMean,
         RankWeightedVote,
         ParzenWindows,
         PooledWhitenedWindows,

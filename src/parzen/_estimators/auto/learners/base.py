@@ -29,12 +29,15 @@ class TrainingSet:
         From 0 to `n_classes` - 1. In a fold, some classes may have no row.
     width
         The points' unit of length: the width of a Gaussian window that suits them.
+    amounts : ndarray of shape (n,) or None
+        A numeric target.
     """
 
     points: Floats
     labels: Integers
     n_classes: int
     width: float = 1.0
+    amounts: Floats | None = None
 
     @cached_property
     def samples(self) -> Samples:
@@ -72,6 +75,8 @@ class BaseLearner:
         What `trials_` adds to the description of the view.
     uses_distances
         Whether the learner compares whole rows, so that neighbours in its view can explain a prediction.
+    takes_amounts
+        Whether it is for a numeric target. Its one score is then the prediction.
     """
 
     stored_as: ClassVar[str]
@@ -79,6 +84,7 @@ class BaseLearner:
     limits: ClassVar[dict[str, tuple[float, float]]]
     view_note: ClassVar[str] = ""
     uses_distances: ClassVar[bool] = True
+    takes_amounts: ClassVar[bool] = False
 
     def __init__(self, training: TrainingSet, workers: Workers) -> None:
         raise NotImplementedError

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from parzen._data.checks import check_count
 from parzen._engine import Floats, Integers
 
+EXPLAINING_ROWS = 30  # A blend's answer is shared among at least so many rows.
+
 
 @dataclass(frozen=True)
 class Explanation:
@@ -19,9 +21,10 @@ class Explanation:
     rows : ndarray
         Positions in the training data.
     labels : ndarray
-        Those rows' labels.
+        Those rows' labels, or their numeric targets.
     shares : ndarray
-        Their shares of the vote. Over all the rows of a class, they sum to its probability.
+        Their shares of the vote. Over all the rows of a class, they sum to its probability; in a blend, to
+        the part of it that neighbours carry.
     distances : ndarray
         Their distances from the query, as the classifier measures them.
     """
@@ -67,5 +70,5 @@ def no_explanation(model: Any, n_rows: int) -> Explanation:
     """Return the explanation of no queries."""
     shape = (0, min(check_count("n_rows", n_rows), model._voter_count()))
     rows = np.empty(shape, np.int64)
-    labels = np.empty(shape, model.classes_.dtype)
+    labels = np.empty(shape, model.classes_.dtype) if hasattr(model, "classes_") else model._no_targets(shape)
     return Explanation(rows, labels, shares=np.empty(shape), distances=np.empty(shape))
