@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
+import family_races
 import numpy as np
 from common import CORES, fashion, fashion_images, mixture
 from scipy.spatial.distance import cdist
@@ -191,6 +192,16 @@ def unstructured(seed):
     return search(X[10_000:], X[:10_000], 10)
 
 
+def whole(set_up, *sizes):
+    """Return the set-up of a race in which every peer does all the work."""
+
+    def race(seed):
+        ours, check, peers = set_up(*sizes, seed)
+        return Race(ours, check, {name: (run, 1) for name, run in peers.items()})
+
+    return race
+
+
 RACES = {
     "kde-1d": Entry(partial(density, 1, 1_000_000, 0.05, 16384), 1),
     "kde-2d": Entry(partial(density, 2, 200_000, 0.1, 2048), 5),
@@ -204,4 +215,11 @@ RACES = {
     "knn-784d-l1": Entry(lambda seed: search(*fashion_images(), 5, p=1), 10),
     "choose-k": Entry(choose_k, 100),
     "one-query": Entry(one_query, 5),
+    "regression-3d": Entry(whole(family_races.regression, 3, 500_000, 500_000), 2),
+    "regression-16d": Entry(whole(family_races.regression, 16, 100_000, 10_000), 2),
+    "lof-3d": Entry(whole(family_races.outlier_factor, 3, 200_000), 2),
+    "lof-32d": Entry(whole(family_races.outlier_factor, 32, 30_000), 2),
+    "sparse-cosine": Entry(whole(family_races.texts), 2),
+    "hamming-256": Entry(whole(family_races.hashes), 1),
+    "nadaraya-watson": Entry(whole(family_races.kernel_regression), 100),
 }

@@ -28,3 +28,19 @@ def labelled_tables():
         table = np.concatenate([pd.read_csv(FOLDER / file, sep=separator, header=header) for file in files])
         _, y = np.unique(table[:, -1], return_inverse=True)
         yield name, table[:, :-1].astype(float), y
+
+
+def numeric_tables():
+    """Yield each table's name, its features as a data frame, and its numeric target."""
+    yield "diabetes", *datasets.load_diabetes(return_X_y=True, as_frame=True)
+    if not FOLDER.exists():
+        return
+    for name, file, separator, target in [
+        ("concrete", "concrete.csv", ",", "strength"),
+        ("penguins' mass", "penguins.csv", ",", "body_mass_g"),
+        ("quakes' depth", "quakes.csv", ",", "depth"),
+        ("red wine's alcohol", "winequality-red.csv", ";", "alcohol"),
+    ]:
+        table = pd.read_csv(FOLDER / file, sep=separator).dropna(subset=target).drop_duplicates()
+        table = table.astype(dict.fromkeys(table.select_dtypes(exclude="number"), "category"))
+        yield name, table.drop(columns=target), table[target]

@@ -1,4 +1,4 @@
-"""Non-parametric density estimation and classification: fast, and right everywhere."""
+"""Non-parametric density estimation, classification and regression: fast, and right everywhere."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -12,16 +12,25 @@ _HOMES = {
     "DensityOutlierDetector": "_estimators.density.outliers",
     "KNeighborsClassifier": "_estimators.classify.knn",
     "KNeighborsDensity": "_estimators.density.knn",
+    "KNeighborsRegressor": "_estimators.regress.knn",
+    "KNeighborsTransformer": "_estimators.neighbors.graphs",
     "KernelDensity": "_estimators.density.kernel",
+    "LocalOutlierFactor": "_estimators.neighbors.outlier_factor",
     "NearestNeighbors": "_estimators.neighbors.search",
     "PNNClassifier": "_estimators.classify.pnn",
     "ParzenClassifier": "_estimators.classify.parzen",
+    "ParzenRegressor": "_estimators.regress.parzen",
+    "RadiusNeighborsClassifier": "_estimators.classify.radius",
+    "RadiusNeighborsRegressor": "_estimators.regress.radius",
+    "RadiusNeighborsTransformer": "_estimators.neighbors.graphs",
     "audit_labels": "_diagnostics.audit",
     "bayes_error": "_diagnostics.bayes",
     "condense": "_diagnostics.prototypes",
     "edit": "_diagnostics.prototypes",
+    "kneighbors_graph": "_estimators.neighbors.graphs",
     "load": "_io.models.files",
     "noise_floor": "_diagnostics.noise",
+    "radius_neighbors_graph": "_estimators.neighbors.graphs",
     "save": "_io.models.files",
     "voronoi": "_diagnostics.voronoi",
 }
@@ -31,18 +40,27 @@ __all__ = [
     "DensityOutlierDetector",
     "KNeighborsClassifier",
     "KNeighborsDensity",
+    "KNeighborsRegressor",
+    "KNeighborsTransformer",
     "KernelDensity",
+    "LocalOutlierFactor",
     "NearestNeighbors",
     "PNNClassifier",
     "ParzenClassifier",
+    "ParzenRegressor",
+    "RadiusNeighborsClassifier",
+    "RadiusNeighborsRegressor",
+    "RadiusNeighborsTransformer",
     "audit_labels",
     "bayes_error",
     "condense",
     "edit",
+    "kneighbors_graph",
     "load",
     "metrics",
     "noise_floor",
     "plot",
+    "radius_neighbors_graph",
     "save",
     "theory",
     "voronoi",
@@ -61,10 +79,21 @@ if TYPE_CHECKING:
     from parzen._estimators.classify.knn import KNeighborsClassifier
     from parzen._estimators.classify.parzen import ParzenClassifier
     from parzen._estimators.classify.pnn import PNNClassifier
+    from parzen._estimators.classify.radius import RadiusNeighborsClassifier
     from parzen._estimators.density.kernel import KernelDensity
     from parzen._estimators.density.knn import KNeighborsDensity
     from parzen._estimators.density.outliers import DensityOutlierDetector
+    from parzen._estimators.neighbors.graphs import (
+        KNeighborsTransformer,
+        RadiusNeighborsTransformer,
+        kneighbors_graph,
+        radius_neighbors_graph,
+    )
+    from parzen._estimators.neighbors.outlier_factor import LocalOutlierFactor
     from parzen._estimators.neighbors.search import NearestNeighbors
+    from parzen._estimators.regress.knn import KNeighborsRegressor
+    from parzen._estimators.regress.parzen import ParzenRegressor
+    from parzen._estimators.regress.radius import RadiusNeighborsRegressor
     from parzen._io.models.files import load, save
 
 

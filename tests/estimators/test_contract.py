@@ -10,7 +10,7 @@ from data import problem
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import neighbors
-from sklearn.base import clone
+from sklearn.base import clone, is_regressor
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -20,29 +20,44 @@ from sklearn.utils.estimator_checks import check_estimator
 import parzen
 
 X, Q = problem("clusters", 200, 20, 3, seed=0)
-Y = np.where(X[:, 0] + np.random.default_rng(0).normal(size=200) > np.median(X[:, 0]), "yes", "no")
+IS_HIGH = X[:, 0] + np.random.default_rng(0).normal(size=200) > np.median(X[:, 0])
+Y = np.where(IS_HIGH, "1", "0")  # Labels to a classifier, and numbers to a regressor.
 LEARNERS = [
     parzen.KernelDensity(),
     parzen.KNeighborsDensity(),
     parzen.ParzenClassifier(),
     parzen.PNNClassifier(),
     parzen.KNeighborsClassifier(),
+    parzen.KNeighborsRegressor(),
+    parzen.ParzenRegressor(),
+    parzen.ParzenRegressor(degree=0),
+    parzen.RadiusNeighborsClassifier(outlier_label="most_frequent"),
+    parzen.RadiusNeighborsRegressor(),
 ]
-ALL = [*LEARNERS, parzen.NearestNeighbors(), parzen.DensityOutlierDetector(0.05)]
+ALL = [
+    *LEARNERS,
+    parzen.NearestNeighbors(),
+    parzen.DensityOutlierDetector(0.05),
+    parzen.LocalOutlierFactor(),
+    parzen.LocalOutlierFactor(novelty=True),
+    parzen.KNeighborsTransformer(),
+    parzen.RadiusNeighborsTransformer(),
+]
 VARIANTS = [
     *LEARNERS,
     parzen.KernelDensity("scott", metric="mahalanobis"),
     parzen.KernelDensity(adaptive=True, bounds=(-100, None)),
     parzen.KNeighborsClassifier("auto"),
+    parzen.KNeighborsRegressor("auto"),
     parzen.KNeighborsClassifier("sqrt", "distance", ties="first"),
     parzen.PNNClassifier(normalize="lift"),
 ]
 
 
 def answer(model, queries=Q):
-    if hasattr(model, "predict_proba"):
-        return model.predict_proba(queries)
-    return model.score_samples(queries) if hasattr(model, "score_samples") else model.kneighbors(queries)[0]
+    methods = ["predict_proba", "score_samples", "predict", "kneighbors", "radius_neighbors_graph"]
+    found = getattr(model, next(name for name in methods if hasattr(model, name)))(queries)
+    return found.toarray() if sparse.issparse(found) else found[0] if isinstance(found, tuple) else found
 
 
 @pytest.mark.parametrize("model", ALL, ids=str)
@@ -50,11 +65,16 @@ def test_scikit_learns_checks(model):
     assert {result["status"] for result in check_estimator(model, on_skip=None)} <= {"passed", "skipped"}
 
 
-@pytest.mark.parametrize("name", ["KernelDensity", "KNeighborsClassifier", "NearestNeighbors"])
+@pytest.mark.parametrize(
+    "name", [name for name in neighbors.__all__ if name in parzen.__all__ and name[0].isupper()]
+)
 def test_scikit_learns_arguments_and_methods_are_all_there(name):
     ours = getattr(parzen, name)
     theirs = getattr(neighbors, name)
-    assert answer(ours(**theirs().get_params()).fit(X, Y)).shape == answer(theirs().fit(X, Y)).shape
+    assert (
+        answer(ours(**theirs().get_params()).fit(X, IS_HIGH), X).shape
+        == answer(theirs().fit(X, IS_HIGH), X).shape
+    )
     for method, function in inspect.getmembers(theirs, inspect.isfunction):
         if not method.startswith(("_", "set_")):
             wanted = list(inspect.signature(function).parameters)
@@ -73,9 +93,12 @@ def test_graphs_equal_scikit_learns(queries, mode):
 def test_grid_search_over_a_pipeline_with_a_frame_and_text_labels(model):
     frame = pd.DataFrame(X, columns=list("abc"))
     pipeline = make_pipeline(StandardScaler(), model)
-    name = next(name for name in ("bandwidth", "sigma", "n_neighbors") if name in model.get_params())
+    name = next(
+        name for name in ("bandwidth", "sigma", "n_neighbors", "radius") if name in model.get_params()
+    )
     grid = {f"{pipeline.steps[1][0]}__{name}": [2, 3]}
-    search = GridSearchCV(pipeline.set_output(transform="pandas"), grid, error_score="raise").fit(frame, Y)
+    search = GridSearchCV(pipeline.set_output(transform="pandas"), grid, error_score="raise")
+    search.fit(frame, Y.astype(float) if is_regressor(model) else Y)
     best = clone(model).set_params(**{name: search.best_params_.popitem()[1]})
     scaled = StandardScaler().fit_transform(X)
     assert_allclose(answer(search, frame), answer(best.fit(scaled, Y), scaled), atol=1e-9)
@@ -87,7 +110,7 @@ def test_fit_copies_and_pickle_keeps_every_bit(model):
     labels = Y.copy()
     fitted = clone(model).fit(rows, labels)
     rows[:] = 0
-    labels[:] = "no"
+    labels[:] = "0"
     assert_array_equal(answer(pickle.loads(pickle.dumps(fitted))), answer(clone(model).fit(X, Y)))
 
 
@@ -149,8 +172,9 @@ def test_bad_input_is_named(model):
         frame.loc[4, "height"] = value
         with pytest.raises(ValueError, match=f"{word}.* row 4, column 'height'"):
             answer(fitted, frame)
-    with pytest.raises(TypeError, match="[Ss]parse"):
-        clone(model).fit(sparse.csr_matrix(X), Y)
+    if not hasattr(fitted, "effective_metric_"):
+        with pytest.raises(TypeError, match="[Ss]parse"):
+            clone(model).fit(sparse.csr_matrix(X), Y)
     with pytest.raises(ValueError, match="n_jobs"):
         clone(model).set_params(n_jobs=0).fit(X, Y)
 

@@ -7,7 +7,7 @@ import pytest
 SEED = 1
 
 
-@pytest.mark.parametrize("case", range(48))
+@pytest.mark.parametrize("case", range(60))
 def test_a_call_drawn_at_random(case):
     differential.run_case(SEED, case)
 

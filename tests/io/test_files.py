@@ -30,6 +30,7 @@ X = random.normal(size=(45, 2)) + (Y == "a")[:, None]
 Q = random.normal(size=(4, 2))
 WEIGHTS = np.r_[0, random.uniform(size=44)]
 DEFAULTS = [getattr(parzen, name)() for name in parzen.__all__ if name[0].isupper()]
+DEFAULTS = [model.set_params(radius=3.0) if hasattr(model, "radius") else model for model in DEFAULTS]
 VARIED = [
     parzen.KernelDensity("loo", adaptive=True),
     parzen.KernelDensity("full"),

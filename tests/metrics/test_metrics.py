@@ -100,8 +100,7 @@ def test_calling_a_metric():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"metric": "precomputed"}, "'precomputed' is not supported"),
-        ({"metric": lambda a, b: 0}, "callable metric"),
+        ({"metric": "levenshtein"}, "'levenshtein' is not supported"),
         ({"p": 0}, "p must be"),
         ({"p": np.nan}, "p must be"),
         ({"metric": "haversine"}, "2 columns"),

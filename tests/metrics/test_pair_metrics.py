@@ -1,6 +1,4 @@
-"""A metric that supplies pair distances only, through the estimators."""
-
-from dataclasses import dataclass
+"""SciPy's other metrics, and a user's function, through the estimators."""
 
 import numpy as np
 import oracle
@@ -9,58 +7,80 @@ from clusters import a_shard_for_each_chunk, sharded  # noqa: F401
 from numpy.testing import assert_allclose, assert_array_equal
 from routes import routes_taken
 from scipy.spatial.distance import cdist
+from sklearn.metrics import DistanceMetric, nan_euclidean_distances
 
 import parzen
 from parzen import KernelDensity, KNeighborsClassifier, KNeighborsDensity, NearestNeighbors, ParzenClassifier
-from parzen.metrics._base import NAMED, PairMetric
-
-
-@dataclass(frozen=True)
-class Canberra(PairMetric):
-    """Far rows can be near under it, so anything that pruned by gaps would give wrong answers."""
-
-    def _between(self, a, b):
-        total = 0.0
-        for feature in range(len(a)):
-            if a[feature] != b[feature]:
-                total += abs(a[feature] - b[feature]) / (abs(a[feature]) + abs(b[feature]))
-        return total
-
-
-@pytest.fixture(autouse=True)
-def named(monkeypatch):
-    monkeypatch.setitem(NAMED, "canberra", Canberra)
-
 
 RNG = np.random.default_rng(0)
-X = RNG.lognormal(0, 3, (900, 3))
+X = RNG.lognormal(0, 3, (300, 3))
 X = X[np.argsort(X[:, 0])]  # So that shards are regions of space.
 X[5::50] = X[4::50]
 Q = RNG.lognormal(0, 3, (40, 3))
 Y = RNG.integers(3, size=len(X))
-D = cdist(Q, X, "canberra")
-LEFT_OUT = cdist(X, X, "canberra") + np.diag(np.full(len(X), np.inf))
+D = cdist(Q, X, "canberra")  # Far rows can be near under it, so pruning by gaps would give wrong answers.
+BITS = RNG.random((340, 70)) < 0.3
 
 
-def assert_searches(model):
-    for queries, exact in [(Q, D), (None, LEFT_OUT)]:
-        distances, rows = model.kneighbors(queries, 6)
-        assert_array_equal(rows, oracle.nearest(exact, 6)[1])
-        assert_allclose(distances, oracle.nearest(exact, 6)[0], rtol=1e-14)
-        assert_array_equal(model.radius_neighbors_graph(queries, 0.7).toarray(), exact <= 0.7)
+def assert_searches(model, rows, queries, measure):
+    left_out = measure(rows, rows) + np.diag(np.full(len(rows), np.inf))
+    for asked, exact in [(queries, measure(queries, rows)), (None, left_out)]:
+        distances, found = model.kneighbors(asked, 6)
+        assert_allclose(distances, oracle.nearest(exact, 6)[0], rtol=1e-9, atol=1e-12)
+        assert_allclose(distances, np.take_along_axis(exact, found, axis=1), rtol=1e-9, atol=1e-12)
+        assert np.all((np.diff(distances) > 0) | (np.diff(found) > 0))
+        radius = np.median(distances) * (1 + 1e-7)
+        assert_array_equal(model.radius_neighbors_graph(asked, radius).toarray(), exact <= radius)
 
 
-@pytest.mark.parametrize("metric", ["canberra", Canberra()], ids=["name", "instance"])
-def test_searches_take_the_direct_scan(metric):
+@pytest.mark.parametrize("metric", ["canberra", "braycurtis", "hamming", "correlation", "sqeuclidean"])
+def test_metrics_of_numbers(metric):
+    assert_searches(NearestNeighbors(metric=metric).fit(X), X, Q, lambda a, b: cdist(a, b, metric))
+
+
+@pytest.mark.parametrize(
+    "metric", ["hamming", "jaccard", "dice", "rogerstanimoto", "russellrao", "sokalsneath", "yule"]
+)
+def test_metrics_of_bits(metric):
+    model = NearestNeighbors(metric=metric).fit(BITS[:300])
     with routes_taken() as taken:
-        assert_searches(NearestNeighbors(metric=metric).fit(X))
-    assert set(taken) == {"scan"}
-    assert "pairs only" in taken.plans[0].replies["tree"]
+        assert_searches(model, BITS[:300], BITS[300:], lambda a, b: cdist(a, b, metric))
+    assert set(taken) == {"bit scan", "block scan"}
+    assert model._fit_X.dtype == bool
+
+
+def test_rows_with_no_bits_and_hamming_queries_that_are_not_bits():
+    assert NearestNeighbors(2, metric="jaccard").fit([[0, 2], [0, 0]]).kneighbors([[0, 0]])[0].tolist() == [
+        [0, 1]
+    ]
+    assert NearestNeighbors(2, metric="hamming").fit([[0, 1], [1, 0]]).kneighbors([[0, 2]])[0].tolist() == [
+        [0.5, 1]
+    ]
+
+
+def test_missing_cells():
+    rows = np.where(RNG.random(X.shape) < [0, 0.3, 0.3], np.nan, np.log(X)).round()
+    assert_searches(
+        NearestNeighbors(metric="nan_euclidean").fit(rows), rows, rows[:9], nan_euclidean_distances
+    )
+    assert np.isfinite(
+        KNeighborsClassifier("auto", metric="nan_euclidean").fit(rows, Y).predict_proba(rows)
+    ).all()
+
+
+def test_a_function_with_arguments_and_scikit_learns_object():
+    model = NearestNeighbors(metric=lambda a, b, unit: np.abs(a - b).sum() / unit, metric_params={"unit": 4})
+    assert_searches(model.fit(X[:40]), X[:40], Q, lambda a, b: oracle.distances(a, b, 1) / 4)
+    model = NearestNeighbors(metric=DistanceMetric.get_metric("chebyshev"))
+    assert_searches(model.fit(X), X, Q, lambda a, b: oracle.distances(a, b, np.inf))
 
 
 @pytest.mark.usefixtures("a_shard_for_each_chunk")
 def test_on_shards():
-    assert_searches(NearestNeighbors(metric="canberra").fit(sharded(X)))
+    model = NearestNeighbors(metric="canberra").fit(sharded(X, 100))
+    assert_searches(model, X, Q, lambda a, b: cdist(a, b, "canberra"))
+    model = NearestNeighbors(metric="jaccard").fit(sharded(BITS[:300], 100))
+    assert_searches(model, BITS[:300], BITS[300:], lambda a, b: cdist(a, b, "jaccard"))
 
 
 def test_the_neighbour_vote_and_its_file(tmp_path):
@@ -74,10 +94,6 @@ def test_the_neighbour_vote_and_its_file(tmp_path):
 def test_class_sums():
     found = ParzenClassifier(0.3, metric="canberra").fit(X, Y).predict_proba(Q)
     assert_allclose(found, oracle.posteriors(D / 0.3, Y, "gaussian"), rtol=0, atol=1e-6)
-
-
-def test_calling_it():
-    assert_allclose(Canberra()(Q[:3, None], X), D[:3])
 
 
 @pytest.mark.parametrize("estimator", [KernelDensity, KNeighborsDensity])

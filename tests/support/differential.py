@@ -2,9 +2,9 @@
 
     python tests/support/differential.py [--minutes M] [--seed S] [--only CASE]
 
-Each case is one call drawn at random by a function of `random_calls.py`. A seed and a case's number
-repeat it. In every third round of a soak, the planner favours some algorithms, so that each also meets the
-data that it would not be chosen for.
+Each case is one call drawn at random by a function of `random_calls.py` or its sibling. A seed and a case's
+number repeat it. In every third round of a soak, the planner favours some algorithms, so that each also meets
+the data that it would not be chosen for.
 """
 
 import argparse
@@ -19,6 +19,7 @@ from unittest import mock
 
 import numpy as np
 import random_calls
+import random_family_calls
 
 from parzen._engine import planner
 from parzen._engine.algorithms.base import Estimate
@@ -37,6 +38,14 @@ ROTATION = [
     random_calls.picture,
     random_calls.window_classifier,
     random_calls.self_tuning,
+    random_family_calls.neighbour_means,
+    random_family_calls.window_means,
+    random_family_calls.sparse_search,
+    random_family_calls.radius_means,
+    random_family_calls.bit_search,
+    random_family_calls.outlier_factors,
+    random_family_calls.window_means,
+    random_family_calls.self_tuning_amounts,
 ]
 FAVOURED_SECONDS = 0.3
 

@@ -174,3 +174,15 @@ def places_taken(row_distances, masses, k, fair):
         return places + tied * left / tied.sum()
     taken_before = np.cumsum(tied) - tied
     return places + np.clip(left - taken_before, 0, tied)
+
+
+def local_line(X, y, weights, query):
+    """Return a weighted least-squares line's value at the query, and the query's leverage on it."""
+    roots = np.sqrt(weights / weights.sum())
+    design = np.c_[np.ones(len(X)), X - query] * roots[:, None]
+    design /= np.maximum(np.linalg.norm(design, axis=0), 1e-300)
+    if np.linalg.matrix_rank(design, tol=1e-3) < design.shape[1]:
+        return np.nan, np.inf
+    influences = np.linalg.pinv(design)[0]
+    centre = np.average(y, 0, weights)
+    return centre + (influences * roots) @ (y - centre), influences @ influences

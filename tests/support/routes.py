@@ -10,7 +10,7 @@ from data import asked, problems
 
 from parzen import metrics, windows
 from parzen._engine import LocalIndex, Plan, Workers
-from parzen._engine.algorithms import gaussian_scan, mesh, small_table
+from parzen._engine.algorithms import bit_scan, block_scan, gaussian_scan, mesh, small_table
 from parzen._engine.algorithms.code_scan import search as code_scan
 from parzen._engine.algorithms.dot_products import summing
 from parzen._engine.algorithms.lattice import regions
@@ -67,6 +67,8 @@ def routes_taken():
         watch(small_table, "_sum", lambda *_: taken.update(["small table"]))
         watch(bins, "_add_rows", lambda *_: taken.update(["line"]))
         watch(mesh, "_as_columns", lambda *_: taken.update(["mesh"]))
+        watch(bit_scan, "_search", lambda *_: taken.update(["bit scan"]))
+        watch(block_scan, "leave_out", lambda *_: taken.update(["block scan"]))
         yield taken
     planned = {plan.choice for plan in taken.plans}
     # A lattice makes no grid if all the queries are too sparse.

@@ -17,6 +17,7 @@ from parzen._bandwidth.feature import Feature, feature_of
 from parzen._bandwidth.plugin import plug_in
 from parzen._bandwidth.search import narrowing
 from parzen._bandwidth.shapes import ShapeSearch
+from parzen._bandwidth.sphere import width_on_sphere
 from parzen._bandwidth.standardised import Standardised
 from parzen._data.checks import check_array_argument, check_choice, check_positive, is_number
 from parzen._data.moments import constant_columns, covariance, deviations
@@ -105,6 +106,10 @@ def choose_bandwidth(
         value = read_bandwidth(value(n, d), d)
     if not isinstance(value, str):
         return Choice(value)
+    if space.is_sphere:
+        return Choice(
+            width_on_sphere(value, window, space, samples, workers), "loo" if value == "auto" else value
+        )
     norm = space.norm(f"bandwidth={value!r}")
     domain = domain or Domain.free(d)
     if value == "full" and domain.limited and d > 1:

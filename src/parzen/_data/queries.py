@@ -55,4 +55,6 @@ def a_number(model: Any, **_: Any) -> Floats:
 
 def a_number_for_each_class(model: Any, **_: Any) -> Floats:
     """Return the empty answer of a method that gives shape (n_queries, n_classes)."""
+    if isinstance(model.classes_, list):
+        raise ValueError("With several outputs of labels, the queries must be in memory. Pass X.compute().")
     return np.empty((0, len(model.classes_)))

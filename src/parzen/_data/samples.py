@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from parzen._data.dataset import (
     Rows,
@@ -20,7 +21,7 @@ from parzen._data.dataset import (
     persist,
     row_numbers,
 )
-from parzen._engine import Floats, Integers, Sample, draw_sample, find_duplicates
+from parzen._engine import Floats, Integers, Sample, SparseRows, draw_sample, find_duplicates
 
 SAMPLED_ROWS = (2_000, 100_000)  # The fewest and the most.
 SAMPLED_NUMBERS = 4_000_000
@@ -59,6 +60,9 @@ def concatenate(batches: Sequence[Batch]) -> Batch:
         y = np.concatenate([batch.y for batch in batches])
     if any(batch.weights is not None for batch in batches):
         weights = np.concatenate([np.ones(len(b)) if b.weights is None else b.weights for b in batches])
+    if any(isinstance(batch.X, SparseRows) for batch in batches):
+        matrices = [sparse.csr_array(getattr(batch.X, "matrix", batch.X)) for batch in batches]
+        return Batch(SparseRows(sparse.vstack(matrices, "csr", float)), y, weights)
     return Batch(np.concatenate([batch.X for batch in batches]), y, weights)
 
 
@@ -92,7 +96,8 @@ class Samples:
         The mass of one observation of each row, which is what leave-one-out removes. None if that is 1,
         so that the masses are counts.
     labels
-        Each row's class, numbered from 0; or None. All but `draw` and `class_masses` take any numbers.
+        Each row's class, numbered from 0; or None. All but `draw` and `class_masses` take any numbers,
+        and several for each row.
     """
 
     X: Rows
@@ -159,14 +164,19 @@ class Samples:
         rows = np.concatenate([sample.rows for sample in drawn])
         return Sample(rows, np.concatenate([sample.expansions for sample in drawn]))
 
-    def tune(self, search: Callable[[Part], Any], on_all: Callable[[], Any] | None = None) -> Tuned:
+    def tune(
+        self, search: Callable[[Part], Any], on_all: Callable[[], Any] | None = None, by_class: bool = True
+    ) -> Tuned:
         """Run a search that needs its rows in one place: on all of them, or on a seeded part of shards.
 
         `on_all` is a shortcut to the result for rows in memory, as by an index that is built already.
+        `by_class` says that the labels are classes, the rare ones of which must be in the part.
         """
         if dataset_of(self.X).is_in_memory:
             return Tuned(on_all() if on_all else search(Part(self, None)), self.size)
-        rows, expansions = self.draw(sample_size(self.X.shape[1]))
+        rows, expansions = (self if by_class else replace(self, labels=None)).draw(
+            sample_size(self.X.shape[1])
+        )
         fraction = len(rows) / len(self.X)
 
         def on_worker(*arrays: Any) -> Tuned:

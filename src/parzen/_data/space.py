@@ -62,6 +62,17 @@ class Space:
         placed = self.place(X, workers)
         return placed if self.units is None else placed / self.units
 
+    @property
+    def is_sphere(self) -> bool:
+        """Whether the rows are latitudes and longitudes."""
+        return isinstance(self.metric, metrics.Haversine)
+
+    def check_has_volumes(self, rows: NDArray[Any]) -> None:
+        """Refuse a metric under which there are no densities, and rows that it is not defined for."""
+        if not self.is_sphere:
+            self.norm("a density")
+        self.metric._check(rows)
+
     def norm(self, purpose: str) -> _Norm:
         if not isinstance(self.metric, _Norm):
             name = type(self.metric).__name__.lower()

@@ -117,13 +117,16 @@ class Judge:
     def __call__(self, goals: Mapping[str, float]) -> Verdict:
         """Return the verdict. Only the user knows whether a column leaks, so that changes just the reason."""
         verdict = self.prospects.judge(goals)
-        for kind, condition, prospects in self.doubts[-1:]:
-            honest = prospects.judge(goals)
-            if honest != verdict:
-                reason = f'As the table stands, the verdict is "{verdict}"; {condition}, it is "{honest}".'
-                answer = verdict if kind == "leak" else "cannot tell"
-                return verdict_of(answer, f"{reason} {honest.reason}")
-        return verdict
+        if not self.doubts:
+            return verdict
+        kinds, conditions, prospects = zip(*self.doubts, strict=True)
+        honest = prospects[-1].judge(goals)
+        if honest == verdict:
+            return verdict
+        reason = (
+            f'As the table stands, the verdict is "{verdict}"; {" and ".join(conditions)}, it is "{honest}".'
+        )
+        return verdict_of(verdict if kinds == ("leak",) else "cannot tell", f"{reason} {honest.reason}")
 
 
 def study(

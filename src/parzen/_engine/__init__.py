@@ -4,6 +4,8 @@ A call to `LocalIndex` (local.py) becomes a question (reductions/). The planner 
 cheapest algorithm that can answer it (algorithms/). Most algorithms lay the rows out under a k-d tree and
 run the one traversal (traversal/), which feeds distances to the question's reduction.
 
+Sparse rows (sparse.py) and precomputed distances (matrices.py) have indexes of their own, which only search.
+
 Other packages import from here, or from `tolerance`, which holds the error budget.
 """
 
@@ -11,6 +13,7 @@ from parzen._engine.arrays import Floats, Integers, aligned_zeros, copy_and_test
 from parzen._engine.duplicates import Duplicates, cell_hashes, find_duplicates, often_repeat, row_hashes
 from parzen._engine.index import Index
 from parzen._engine.local import LocalIndex
+from parzen._engine.matrices import PrecomputedIndex, SparseRows
 from parzen._engine.nca import nca_objective
 from parzen._engine.planner import Plan
 from parzen._engine.products import transform
@@ -18,6 +21,7 @@ from parzen._engine.queries import LeftOut, Queries
 from parzen._engine.reductions.ranking import merge_nearest
 from parzen._engine.reductions.sums import SumRequest
 from parzen._engine.sampling import Sample, draw_sample, probe_rows, sample_rows
+from parzen._engine.sparse import SparseIndex, power_of
 from parzen._engine.threads import Workers, is_in_task, thread_count, within_task
 
 __all__ = [
@@ -28,8 +32,11 @@ __all__ = [
     "LeftOut",
     "LocalIndex",
     "Plan",
+    "PrecomputedIndex",
     "Queries",
     "Sample",
+    "SparseIndex",
+    "SparseRows",
     "SumRequest",
     "Workers",
     "aligned_zeros",
@@ -42,6 +49,7 @@ __all__ = [
     "merge_nearest",
     "nca_objective",
     "often_repeat",
+    "power_of",
     "probe_rows",
     "row_hashes",
     "sample_rows",

@@ -80,7 +80,7 @@ def copy_and_test(
 def extent(rows: NDArray[Any], workers: Workers) -> tuple[Floats, Floats]:
     """Return each column's least and greatest value, each of shape (d,)."""
     n, d = rows.shape
-    if rows.size < FEW_NUMBERS:
+    if rows.size < FEW_NUMBERS or rows.dtype.kind != "f":
         columns = rows.T.copy() if d <= FEW_COLUMNS else rows.T
         return columns.min(axis=1).astype(float), columns.max(axis=1).astype(float)
     found = []

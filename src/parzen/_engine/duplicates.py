@@ -62,18 +62,21 @@ def often_repeat(X: NDArray[Any]) -> bool:
     return len(find_duplicates(X[probe_rows(n, PROBED_ROWS)]).firsts) < PROBED_ROWS - 2
 
 
-def find_duplicates(X: NDArray[Any], labels: Integers | None = None) -> Duplicates:
-    """Find the equal rows. With `labels`, rows are equal only if their labels are too."""
+def find_duplicates(X: NDArray[Any], labels: NDArray[Any] | None = None) -> Duplicates:
+    """Find the equal rows. With `labels`, one or several for each, those must be equal too."""
     for salt in count():  # Until no two different rows share a hash, which is nearly always at once.
         hashes = row_hashes(X, salt)
         if labels is not None:
-            hashes += cell_hashes(labels, X.shape[1], salt)
+            columns = labels.reshape(len(X), -1)
+            hashes += cell_hashes(columns, X.shape[1] + np.arange(columns.shape[1]), salt).sum(axis=1)
         _, firsts, numbers = np.unique(hashes, return_index=True, return_inverse=True)
         if len(firsts) == len(X):
             return Duplicates(np.arange(len(X)), np.arange(len(X)))
         first_equals = firsts[numbers]
         same_labels = labels is None or np.array_equal(labels, labels[first_equals])
-        if same_labels and all(np.array_equal(X[span], X[first_equals[span]]) for span in _spans(X)):
+        if same_labels and all(
+            np.array_equal(X[span], X[first_equals[span]], equal_nan=True) for span in _spans(X)
+        ):
             break
     order = np.argsort(firsts)
     return Duplicates(firsts[order], np.argsort(order)[numbers])

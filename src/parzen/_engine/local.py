@@ -119,8 +119,8 @@ class LocalIndex(StoredRows):
 
     def _safe_metric(self, span: float, radius: float = 0.0) -> Metric:
         """Return the metric, in a slower form if squares could overflow or underflow."""
+        if not isinstance(self.metric, Euclidean):
+            return self.metric
         span = span or self.rough_span
         is_extreme = (span > 0 and not is_safe_to_square(span)) or radius > GREATEST_SAFE_LENGTH
-        if is_extreme and isinstance(self.metric, Euclidean):
-            return EUCLIDEAN_WITHOUT_SQUARES
-        return self.metric
+        return EUCLIDEAN_WITHOUT_SQUARES if is_extreme else self.metric

@@ -4,11 +4,11 @@ Every pair is measured by the metric's own fold, so the answers are the kernels'
 """
 
 import math
-from collections.abc import Iterator
 
 import numpy as np
 
 from parzen._engine.arrays import Floats, Integers
+from parzen._engine.blocks import Blocks, leave_out
 from parzen._engine.reductions.nearest import NearestQuestion
 from parzen._engine.reductions.question import NeighborQuestion
 from parzen._engine.reductions.within import WithinQuestion
@@ -33,48 +33,28 @@ def plain_seconds(question: NeighborQuestion) -> float:
 
 def plain_nearest(question: NearestQuestion) -> tuple[Floats, Integers]:
     """Return what `Index.nearest` does."""
-    k = question.k
-    distances = np.empty((len(question.places), k))
-    rows = np.empty(distances.shape, np.int64)
-    for span, block in _distances(question):
-        kth = np.partition(block, k - 1, axis=1)[:, k - 1]
-        found, found_rows, counts = _within(block, kth, sort=True)
-        firsts = (np.cumsum(counts) - counts)[:, None] + np.arange(k)
-        distances[span] = found[firsts]
-        rows[span] = found_rows[firsts]
-    return distances, rows
+    return _blocks(question).nearest(question.k)
 
 
 def plain_within(question: WithinQuestion) -> tuple[Floats, Integers, Integers]:
     """Return what `Index.within` does."""
-    blocks = [_within(block, question.radii[span], question.sort) for span, block in _distances(question)]
-    distances, rows, counts = map(np.concatenate, zip(*blocks, strict=True))
-    return distances, rows, np.append(0, np.cumsum(counts))
+    return _blocks(question).within(question.radii, question.sort)
 
 
-def _within(block: Floats, radii: Floats, sort: bool) -> tuple[Floats, Integers, Integers]:
-    """Return the distances and rows within the radii, query by query, and how many each query has."""
-    queries, rows = np.divmod(np.flatnonzero(block <= radii[:, None]), block.shape[1])
-    distances = block[queries, rows]
-    order = np.lexsort([distances, queries]) if sort else slice(None)
-    return distances[order], rows[order], np.bincount(queries, minlength=len(block))
-
-
-def _distances(question: NeighborQuestion) -> Iterator[tuple[slice, Floats]]:
-    """Yield some queries at a time, and their distances to all the rows, with NaN for a row left out."""
+def _blocks(question: NeighborQuestion) -> Blocks:
     metric = question.metric
     scaling = question.scaling()
     own_rows = question.own_rows()
     columns = np.ascontiguousarray(question.rows.points.T, float)
-    step = max(PAIRS_AT_ONCE // columns.shape[1], 1)
-    for first in range(0, len(question.places), step):
-        span = slice(first, first + step)
+    n = columns.shape[1]
+
+    def measure(span: slice) -> Floats:
         reduced = 0.0
         with np.errstate(over="ignore"):
             for feature, column in enumerate(columns):
                 gaps = column - question.places[span, feature, None]
                 reduced = metric._fold(reduced, scaling.scale(gaps, feature))
-        block = metric._to_distance(reduced)
-        if len(own_rows):
-            block[np.arange(len(block)), own_rows[span]] = np.nan
-        yield span, block
+        return leave_out(metric._to_distance(reduced), own_rows[span])
+
+    # The blocks are too small to share among threads.
+    return Blocks(measure, len(question.places), n, 0, question.workers, size=max(PAIRS_AT_ONCE // n, 1))

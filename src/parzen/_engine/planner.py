@@ -11,6 +11,8 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from parzen._engine.algorithms.base import Algorithm, Estimate, Unfinished, declined
+from parzen._engine.algorithms.bit_scan import BitScan
+from parzen._engine.algorithms.block_scan import BlockScan
 from parzen._engine.algorithms.code_scan import ByteScan, CodeScan
 from parzen._engine.algorithms.dot_products import CellProducts, DotProducts
 from parzen._engine.algorithms.gaussian_scan import GaussianScan
@@ -40,6 +42,8 @@ ALGORITHMS: list[Algorithm] = [
     Series(),
     ByteScan(),
     Screen(),
+    BitScan(),
+    BlockScan(),
 ]
 """Those that are easy to estimate are asked first, so that the others can decline without a probe."""
 
@@ -160,7 +164,7 @@ def _choose(question: Question) -> Plan:
                 chosen = algorithm
                 least = reply.seconds
         replies[algorithm.name] = reply
-    assert chosen is not None, "The direct scan can answer every question."
+    assert chosen is not None, "The direct scan or the block scan can answer every question."
     return Plan(question, chosen, least, replies)
 
 

@@ -34,7 +34,8 @@ class StoredRows:
     Parameters
     ----------
     points : ndarray of shape (n, d)
-        Finite float32 or float64 coordinates, which the caller must not change afterwards.
+        Finite float32 or float64 coordinates, which the caller must not change afterwards. A metric of bits
+        also takes bool and uint8.
     metric : Metric
     workers : Workers
     units : ndarray of shape (d,), optional
@@ -83,7 +84,7 @@ class StoredRows:
         self._extent: tuple[Floats, Floats] | None = None
         self.factors = np.ones(points.shape[1]) if units is None else 1 / units
         self.rough_span = float(np.max(np.abs(points[-1] - points[0].astype(float)) * self.factors))
-        if not is_safe_to_square(self.rough_span):
+        if metric._bounds_boxes and not is_safe_to_square(self.rough_span):
             self.rough_span = self.span
         self.built: dict[Hashable, Any] = {}
         self.queries_searched = 0

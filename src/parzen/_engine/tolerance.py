@@ -206,3 +206,16 @@ def split_over_parts(rtol: float) -> Split:
 def for_probabilities(rtol: float, pooled: bool) -> float:
     """Return the sums' tolerance that keeps a probability within `rtol`: absolutely if `pooled`."""
     return rtol / (1 + rtol) if pooled else rtol / 2
+
+
+def for_ratios(rtol: float) -> float:
+    """Return the tolerance of two sums whose ratio, at most 1, is to be within `rtol` absolutely.
+
+    (1 + t) / (1 - t) is at most 1 + rtol if t is at most rtol / (2 + rtol).
+    """
+    return rtol / (2 + rtol)
+
+
+SPARSE_OVERLAP_ERROR = 2.0**-22
+"""Of the overlap of two sparse rows of size 1. One row's shares are rounded to float32, by at most 2**-24 of
+each; the sum of the terms' magnitudes is at most 1; and the rest is in float64."""

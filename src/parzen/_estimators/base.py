@@ -68,7 +68,28 @@ class Estimator(Stateful, Generic[Model]):
         """Return the rows as floats, of shape (n, d), and the checked targets, if any."""
         if first and self._take_plain_header(X):
             return X, None
-        return validate_data(self, X, reset=first, **AS_FLOATS), None
+        return validate_data(self, X, reset=first, **self._validation()), None
+
+    def _validation(self) -> dict[str, Any]:
+        """Return the arguments of scikit-learn's check on rows."""
+        return AS_FLOATS
+
+    def _keep(self, dataset: DataSet, rows: Any) -> Any:
+        """Return the training rows, checked and safe from later changes."""
+        rows, is_finite = dataset.keep(rows, are_finite, self._workers())
+        if not is_finite:
+            check_finite(rows, getattr(self, "feature_names_in_", None))
+        return rows
+
+    def _checked_queries(self, queries: Any) -> Any:
+        check_finite(queries, vars(self).get("feature_names_in_"))
+        return queries
+
+    def _export_rows(self, X: Any) -> Any:
+        return np.asarray(X)  # Refuses rows that are not in memory.
+
+    def _restore_rows(self, state: Any) -> Any:
+        return state
 
     def _take_plain_header(self, X: Any) -> TypeGuard[NDArray[Any]]:
         """Return whether `X` is plain; and if so, note its features as scikit-learn's checks would."""
@@ -141,9 +162,7 @@ class Estimator(Stateful, Generic[Model]):
         self, dataset: DataSet, X: ArrayLike, y: Any, sample_weight: ArrayLike | None, first: bool
     ) -> tuple[Any, Any, Any]:
         rows, targets = self._read(as_numbers(X, self._clocks), y, first)
-        rows, is_finite = dataset.keep(rows, are_finite, self._workers())
-        if not is_finite:
-            check_finite(rows, getattr(self, "feature_names_in_", None))
+        rows = self._keep(dataset, rows)
         weights = check_weights(sample_weight, len(rows))
         self._check_rows(rows)
         return rows, targets, weights
@@ -156,7 +175,7 @@ class Estimator(Stateful, Generic[Model]):
     def _training_data(self) -> Batch:
         """Return all the rows that were given, those of zero weight included."""
         if not self.__sklearn_is_fitted__():
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+            raise NotFittedError(f"This {type(self).__name__} instance is not fitted yet. Call fit first.")
         self._store.batches = [concatenate(self._store.batches)]
         return self._store.batches[0]
 
@@ -176,22 +195,21 @@ class Estimator(Stateful, Generic[Model]):
         names = vars(self).get("feature_names_in_")
         queries: Any = X
         if not (is_plain(X) and X.shape[1] == self.n_features_in_ and names is None):
-            queries = validate_data(self, as_numbers(X, self._clocks), reset=False, **AS_FLOATS)
-        check_finite(queries, names)
-        return queries
+            queries = validate_data(self, as_numbers(X, self._clocks), reset=False, **self._validation())
+        return self._checked_queries(queries)
 
     def _workers(self) -> Workers:
         return read_workers(self.n_jobs)
 
     def _export_fitted(self) -> State:
         batch = self._training_data()
-        X = np.asarray(batch.X)  # Refuses rows that are not in memory.
+        X = self._export_rows(batch.X)
         return {"X": X, "y": batch.y, "weights": batch.weights, "tuned": self._export_tuned()}
 
     def _restore_fitted(self, state: State) -> None:
         tuned = state["tuned"]
         self.set_params(**{name: tuned[name] for name in self._tuned_arguments if name in tuned})
-        self._take(state["X"], state["y"], state["weights"])
+        self._take(self._restore_rows(state["X"]), state["y"], state["weights"])
         self._restore_tuned(tuned)
         self._model  # noqa: B018  Builds it, while the tuned values stand in.
         self.set_params(**state["arguments"])

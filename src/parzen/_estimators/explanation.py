@@ -52,7 +52,7 @@ class Shares(NamedTuple):
         """Return some queries' entries."""
         return Shares(self.rows[queries], self.shares[queries], self.distances[queries])
 
-    def put(self, queries: Integers, new: "Shares") -> None:
+    def put(self, queries: Any, new: "Shares") -> None:
         """Overwrite some queries' entries."""
         self.rows[queries] = new.rows
         self.shares[queries] = new.shares

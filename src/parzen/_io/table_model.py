@@ -123,10 +123,11 @@ class TableModel:
             return self.scaling(features)
         return features.to_numpy(float) if self.encoder is None else self.encoder(features)
 
-    def training_numbers(self) -> Floats:
-        """Return the training rows in that form."""
+    def training_numbers(self) -> Floats | None:
+        """Return the training rows in that form, unless they are sparse or on a cluster."""
         estimator = self.estimator
-        return estimator._training_data().X if estimator._encoder is None else estimator._model.ensemble.X
+        X = estimator._training_data().X if estimator._encoder is None else estimator._model.ensemble.X
+        return X if isinstance(X, np.ndarray) else None
 
     def in_own_units(self, numbers: Floats) -> Floats:
         """Undo the scaling of `numbers`."""

@@ -51,6 +51,18 @@ def low_bits(vector: Vector, array: types.Array) -> Definition:
 
 
 @instruction
+def add_bit_counts(totals: Vector, words: Vector) -> Definition:
+    """Add to each int64 lane the number of bits that are set in its word."""
+
+    def emit(call: Call) -> ir.Value:
+        kind = ir.FunctionType(call.result_type, [call.result_type])
+        count = cgutils.get_or_insert_function(call.builder.module, kind, f"llvm.ctpop.v{words.width}i64")
+        return call.builder.add(call.values[0], call.builder.call(count, [call.values[1]]))
+
+    return totals(totals, words), emit
+
+
+@instruction
 def greater_integers(x: Vector, y: Vector) -> Definition:
     """Return the greater integer in each lane."""
     return x(x, y), lambda call: call.builder.select(

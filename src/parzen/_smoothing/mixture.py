@@ -16,6 +16,7 @@ from parzen._data.dataset import each_shard
 from parzen._data.samples import Samples
 from parzen._engine import Floats, Integers, LeftOut, LocalIndex, Workers
 from parzen._engine.tolerance import ROUNDING
+from parzen._smoothing import sphere
 from parzen._smoothing.composite import CompositeSum, WidthGroup, Windows, count_images
 from parzen._smoothing.domain import Domain
 from parzen._smoothing.smoother import Smoother
@@ -131,6 +132,11 @@ class Mixture:
 
     def extent(self) -> Floats:
         """Return a box that holds nearly all the mass, of shape (d, 2)."""
+        if self.smoother.space.is_sphere:
+            corners = np.concatenate(each_shard(lambda X: [X.min(axis=0), X.max(axis=0)], self.samples.X))
+            return sphere.box_around(
+                corners, self.smoother.width * self.smoother.radius_below_peak(EXTENT_NATS)
+            )
         sides = self.window_sides() * self.smoother.radius_below_peak(EXTENT_NATS)
         margins = sides if self.factors is None else self.factors[:, None] * sides
         corners = np.array(

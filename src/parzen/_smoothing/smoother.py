@@ -12,6 +12,7 @@ from parzen import metrics, windows
 from parzen._data.checks import check_choice
 from parzen._data.space import Space, whitening
 from parzen._engine import Floats
+from parzen._smoothing import sphere
 from parzen.metrics._norms import _Norm
 from parzen.windows._custom import adopt
 
@@ -33,7 +34,7 @@ class Smoother:
     @property
     def norm(self) -> _Norm:
         """The space's metric, which must be a norm."""
-        return self.space.norm("a density")
+        return self.space.norm("this")
 
     def radius_below_peak(self, nats: float) -> float:
         """Return the radius, in widths, at which the log profile has fallen by so much."""
@@ -41,14 +42,19 @@ class Smoother:
 
     def log_mass(self, d: int) -> float:
         """Return the log integral of the window over d features, in the data's own units."""
+        if self.space.is_sphere:
+            return sphere.log_mass(self.window, self.width)
         unit_mass = _log_unit_mass(self.window, self.norm, d)
         return unit_mass + d * math.log(self.width) + self.space.log_cell_volume()
 
-    def sample(self, random: np.random.RandomState, n: int, d: int) -> Floats:
-        """Draw offsets from the window's centre, of shape (n, d)."""
+    def scatter(self, centres: Floats, factors: Floats, random: np.random.RandomState) -> Floats:
+        """Draw a point from the window on each of the `centres`, of shape (n, d), widened by its factor."""
+        if self.space.is_sphere:
+            return sphere.scatter(centres, self.window, self.width, random)
+        n, d = centres.shape
         directions = self.norm._sample_directions(random, n, d)
         radii = self.width * self.window._sample_radii(random, n, d)
-        return self.space.to_data_units(directions * radii[:, None])
+        return centres + self.space.to_data_units(directions * radii[:, None]) * factors[:, None]
 
 
 def read_window(kernel: Any) -> windows.Window:

@@ -1,11 +1,11 @@
 """What a metric supplies to the engine.
 
-A new metric is a frozen dataclass in a file of its own, marked with `@named` and imported in
-`__init__.py`. It derives from one of two classes:
+A new metric is a frozen dataclass marked with `@named`, in a module that `__init__.py` or
+`_names.py` imports. It derives from one of two classes:
 
 - `Metric`, if the distance grows with the gap in each feature. It supplies `_fold` and `_length`. The
   gaps to a box then bound the distances to all that is in it, so trees and shards can be pruned.
-- `PairMetric`, for any other distance. It supplies `_between`, and every query scans all the rows.
+- `PairMetric`, for any other distance. It supplies `_pairwise`, and every query scans all the rows.
 
 Searches compare *reduced distances*, as scikit-learn's trees do: numbers that rank pairs as the
 distance does and cost less, such as the square of the Euclidean distance.
@@ -42,6 +42,7 @@ class Metric(Compiled):
 
     _bounds_boxes: ClassVar[bool] = True
     """Whether the gaps to a box give a lower bound on the distances to the rows in it."""
+    _allows_nan: ClassVar[bool] = False
     _fold_error: ClassVar[float] = 0.0
     """How far, relatively, a folded distance can be from that of `_measure`."""
 
@@ -124,25 +125,18 @@ class PairMetric(Metric):
 
     _bounds_boxes = False
 
-    def _between(self, a: NDArray[Any], b: NDArray[Any]) -> float:
-        """Return the distance between two rows of shape (d,): finite, at least 0, and 0 if they are equal.
-
-        Numba compiles it into the kernels, so it loops over the features and makes no arrays.
-        """
+    def _pairwise(self, a: NDArray[Any], b: NDArray[Any]) -> NDArray[np.float64]:
+        """Return the distance, at least 0, from each row of `a` to each of `b`, of shape (len(a), len(b))."""
         raise NotImplementedError
-
-    def _fold(self, state: Lanes, gap: Lanes) -> Lanes:
-        return state  # The only lower bound that gaps give is 0.
-
-    def _reduced_distance(self, pairs: Any, slot: int, query: int) -> float:
-        # Only the direct scan calls this, and its `pairs` can give whole rows.
-        return self._between(pairs.points[pairs.row_in(slot)], pairs.queries[query])
 
     def _length(self, gaps: NDArray[Any]) -> NDArray[Any]:
         return np.zeros(gaps.shape[:-1])  # So no shard is ever pruned.
 
     def _distances(self, a: NDArray[Any], b: NDArray[Any]) -> NDArray[Any]:
-        return np.vectorize(self._between, [float], signature="(d),(d)->()")(a, b)
+        between = np.vectorize(
+            lambda a, b: self._pairwise(a[None], b[None])[0, 0], [float], signature="(d),(d)->()"
+        )
+        return between(a, b)
 
 
 NAMED: dict[str, type[Metric]] = {}

@@ -3,8 +3,10 @@
 import math
 from typing import Any
 
+from parzen.metrics import _bits  # noqa: F401  It names its metrics.
 from parzen.metrics._base import NAMED, Metric
 from parzen.metrics._norms import Chebyshev, Euclidean, Manhattan, Minkowski, _Norm
+from parzen.metrics._pairs import Function
 
 EUCLIDEAN_IN_OTHER_COORDINATES = {"seuclidean": {"V"}, "mahalanobis": {"V", "VI"}}
 """Names with no class of their own, and the keys of `metric_params` that each takes."""
@@ -20,10 +22,8 @@ def read_metric(metric: Any, p: Any, metric_params: Any) -> Metric:
     params = metric_params or {}
     if isinstance(metric, Metric):
         found = _built_in(metric)
-    elif callable(metric):
-        raise ValueError(
-            "A callable metric is not supported, since searches cannot prune with it. Name a metric instead."
-        )
+    elif callable(metric) or hasattr(metric, "pairwise"):
+        return Function(metric, params)
     else:
         found = _by_name(metric, params.get("p", p))
     allowed = _allowed_params(metric, found)
@@ -81,5 +81,5 @@ def _built_in(metric: Metric) -> Metric:
             return plain
     raise ValueError(
         f"The metric {kind.__name__} is not supported: it has a distance of its own, which searches cannot "
-        "prune with. Use a metric from parzen.metrics, with metric_params, or transform the rows."
+        "prune with. Use a metric from parzen.metrics, with metric_params, or pass a plain function."
     )

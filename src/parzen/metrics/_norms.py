@@ -75,6 +75,18 @@ class _FusedEuclidean(Euclidean):
         return fma(gap, gap, state)
 
 
+@named("sqeuclidean")
+@dataclass(frozen=True)
+class SquaredEuclidean(Metric):
+    """The square of the Euclidean distance."""
+
+    def _fold(self, state: Lanes, gap: Lanes) -> Lanes:
+        return state + gap * gap
+
+    def _length(self, gaps: NDArray[Any]) -> NDArray[Any]:
+        return (gaps * gaps).sum(axis=-1)
+
+
 @named("manhattan", "cityblock", "l1")
 @dataclass(frozen=True)
 class Manhattan(_Norm):

@@ -50,6 +50,16 @@ class Cosine(_OnSphere):
         return 2 * distance
 
 
+@named("correlation")
+@dataclass(frozen=True)
+class Correlation(Cosine):
+    """One minus the correlation of two rows. A constant row is at distance 1 from every row that is not."""
+
+    def _place(self, X: NDArray[Any]) -> NDArray[Any]:
+        shifted = X - X[..., :1].astype(float)  # A constant row then has a mean of exactly 0.
+        return super()._place(shifted - shifted.mean(axis=-1, keepdims=True))
+
+
 def _lengths(points: NDArray[Any]) -> NDArray[Any]:
     """Return the rows' lengths, each with the same bits in any batch. That rules out BLAS."""
     if points.shape[-1] <= np.getbufsize():  # einsum may cut a longer row into pieces.

@@ -177,6 +177,6 @@ def test_bad_priors_and_costs_are_named(model, arguments):
 
 def test_bad_labels():
     with pytest.raises(ValueError, match="Multi-output"):
-        KNeighborsClassifier().fit(X, np.c_[Y, Y])
+        ParzenClassifier().fit(X, np.c_[Y, Y])
     with pytest.raises(ValueError, match="missing labels"):
         KNeighborsClassifier(1).fit(X[:3], np.array(["a", None, "b"]))

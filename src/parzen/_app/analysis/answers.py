@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import is_regressor
+from sklearn.base import is_outlier_detector, is_regressor
 
 from parzen._io.table_model import TableModel
 
@@ -22,25 +22,40 @@ def answer_columns(model: TableModel, X: Any, explain: bool) -> Columns:
         columns = _amounts(estimator, X)
     elif hasattr(estimator, "p_values"):
         columns = _outliers(estimator, X)
+    elif is_outlier_detector(estimator):
+        scores = estimator._score_samples(X)
+        columns = {"outlier": scores < estimator.offset_, "outlier_factor": -scores}
     elif hasattr(estimator, "score_samples"):
         columns = _densities(estimator, X)
-    else:
+    elif hasattr(estimator, "kneighbors"):
         columns = _neighbors(estimator, X)
+    else:
+        columns = {"n_neighbors": np.diff(estimator.radius_neighbors_graph(X).indptr)}
     return columns | _explanations(model, X) if explain else columns
 
 
 def _classes(estimator: Any, X: Any) -> Columns:
+    if isinstance(estimator.classes_, list):
+        return _numbered(estimator.predict(X))
     probabilities = estimator.predict_proba(X)
     columns = {"prediction": estimator._classes.decide(probabilities)}  # `predict` would search again.
+    if not probabilities.any(
+        axis=1
+    ).all():  # Some rows have an outlier's label, which is none of the classes.
+        columns["prediction"] = estimator.predict(X)
     for name, column in zip(estimator.classes_, probabilities.T, strict=True):
         columns[f"probability_{name}"] = column
     return columns
 
 
+def _numbered(predictions: NDArray[Any]) -> Columns:
+    return {f"prediction_{number}": column for number, column in enumerate(predictions.T, 1)}
+
+
 def _amounts(estimator: Any, X: Any) -> Columns:
     predictions = estimator.predict(X)
     if predictions.ndim > 1:
-        return {f"prediction_{number}": column for number, column in enumerate(predictions.T, 1)}
+        return _numbered(predictions)
     columns = {"prediction": predictions}
     if hasattr(estimator, "predict_interval"):
         reach = estimator._reach(COVERAGE)  # `predict_interval` would predict again.
@@ -70,6 +85,8 @@ def _neighbors(estimator: Any, X: Any) -> Columns:
 
 def _explanations(model: TableModel, X: Any) -> Columns:
     found = model.estimator.explain(X, EXPLAINING_ROWS)
+    if found.labels.ndim > 2:
+        raise ValueError("--explain needs a model with one output, but this has several.")
     rows = found.rows if model.lines is None else model.lines[found.rows]
     columns = {}
     for rank in range(rows.shape[1]):

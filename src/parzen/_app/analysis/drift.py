@@ -28,10 +28,16 @@ class Drift:
 
     def __init__(self, model: TableModel) -> None:
         self.model = model
+        self.n_rows = 0
+        self.n_sampled = 0
         X = model.training_numbers()
+        self.can_compare = X is not None
+        if X is None:
+            return
         self.lows = X.min(axis=0).astype(float)
         self.highs = X.max(axis=0).astype(float)
         sample = X[sample_rows(len(X), max(TRAINING_CELLS // X.shape[1], 1000))]
+        sample = sample.astype(float)
         self.n_training = len(sample)
         quantiles = np.quantile(sample, np.linspace(0, 1, N_POINTS), axis=0, method="lower").astype(float)
         # Also just below each quantile, since a value may recur.
@@ -41,8 +47,6 @@ class Drift:
         self.counts = np.zeros(self.points.shape)
         self.far_counts = np.zeros(X.shape[1])
         self.medians = np.zeros(X.shape[1])  # Summed over the rows, of their parts.
-        self.n_rows = 0
-        self.n_sampled = 0
 
     def _shares_up_to_points(self, X: Floats) -> Floats:
         columns = np.sort(X, axis=0).T
@@ -54,6 +58,8 @@ class Drift:
 
     def add(self, features: pd.DataFrame) -> None:
         """Count some more rows, as the schema reads them."""
+        if not self.can_compare:
+            return
         X = self.model.numbers(features.iloc[sample_rows(len(features), PART_ROWS)])
         X = X[~np.isnan(X).any(axis=1)]
         if not len(X):

@@ -1,4 +1,4 @@
-"""Preparing a table's features, and tuning each classifier on them."""
+"""Preparing a table's features, and tuning each method on them."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
@@ -20,6 +20,8 @@ from parzen._estimators.auto.views import View
 from parzen._estimators.classify.knn import KNeighborsClassifier
 from parzen._estimators.classify.parzen import ParzenClassifier
 from parzen._estimators.classify.pnn import PNNClassifier
+from parzen._estimators.regress.knn import KNeighborsRegressor
+from parzen._estimators.regress.parzen import ParzenRegressor
 from parzen._io.table_model import TableModel, TableScaling
 from parzen._io.tables.table import Table
 
@@ -65,7 +67,7 @@ def tune(
 def _tune_plain(
     table: Table, task: Task, methods: list[str], seed: int, progress: Progress, remote: RemoteRows | None
 ) -> Iterator[Tuned]:
-    """Fit the single classifiers, all under one scaling."""
+    """Fit the single methods, all under one scaling."""
     views = learn_scalings(task, PLAIN_SCALINGS)
     chosen = _choose(task, dict(views), seed)
     view = views[chosen]
@@ -79,8 +81,14 @@ def _tune_plain(
         progress(done / 8, f"tuning {method}")  # The three take the first half.
         estimator: Any
         if method == "knn":
-            estimator = KNeighborsClassifier("auto").fit(X, y)
+            estimator = (KNeighborsRegressor if table.is_numeric else KNeighborsClassifier)("auto").fit(X, y)
             setting = {"n_neighbors": estimator.n_neighbors_}
+        elif table.is_numeric:
+            # Nadaraya and Watson's estimate is the PNN's twin, the general regression neural network.
+            # Equal weights keep the chosen scaling, since the regressor then takes one width.
+            degree = int(method == "parzen")
+            estimator = ParzenRegressor(degree=degree, metric_params={"w": np.ones(X.shape[1])}).fit(X, y)
+            setting = {"bandwidth": estimator.bandwidth_, "degree": degree}
         elif method == "parzen":
             estimator = ParzenClassifier().fit(X, y)
             setting = {"bandwidth": estimator.bandwidth_}

@@ -99,7 +99,11 @@ LABEL_FLAGS = [
     click.option("--category", metavar="C", multiple=True, help="Read a column as categories."),
     click.option("--keep-case", is_flag=True, help="Tell apart categories that differ only in case."),
     click.option("--group", metavar="C", help="Hold out together the rows that share this column's value."),
-    click.option("--time", metavar="C", help="Learn from earlier rows and score later ones, by this column."),
+    click.option(
+        "--time",
+        metavar="C",
+        help="Learn from earlier rows and score later ones: by this column, or by file-order.",
+    ),
     click.option("--numeric/--classes", default=None, help="Whether the target holds amounts or classes."),
     click.option(
         "--seed",

@@ -91,7 +91,7 @@ def evaluate(
         say(held_out.notes)
     with progress_bar() as progress:
         result, model = evaluate(table, held_out, seed, progress, folder)
-    if test is not None and not folder:
+    if test is not None:
         drift = Drift(model)
         drift.add(held_out.features)
         say(drift.notes())

@@ -4,16 +4,19 @@ import math
 import shlex
 from typing import NamedTuple
 
+import numpy as np
+
 from parzen._app.report.findings import Findings
 from parzen._diagnostics.goals import SCORE_NAMES, shown
 from parzen._diagnostics.traps.search import Trap
+from parzen._io.tables.options import FILE_ORDER
 
 LEAST_GAIN = 0.005
 """In accuracy or R². Less than this is not worth collecting more rows for."""
 TITLES = {
     "leak": "The answer may be in the table",
     "related": "The rows are not independent",
-    "order": "The rows follow time",
+    "order": "The order of the rows matters",
 }
 
 
@@ -33,7 +36,7 @@ class Doubt(NamedTuple):
     score: str
     detail: str
     advice: str
-    flags: str
+    flags: list[str]
 
 
 def in_units(findings: Findings, share: float) -> str:
@@ -77,23 +80,29 @@ def doubts(findings: Findings) -> list[Doubt]:
     return found
 
 
-def _remedy(trap: Trap) -> tuple[str, str]:
+def _remedy(trap: Trap) -> tuple[str, list[str]]:
     flag = {"leak": "--drop", "related": "--group", "order": "--time"}[trap.kind]
-    flags = " ".join(f"{flag} {shlex.quote(str(name))}" for name in trap.columns) or f"{flag} COLUMN"
+    flags = [f"{flag} {shlex.quote(str(name))}" for name in trap.columns]
     if trap.kind == "leak":
         return "If that is not known at the moment when you need a prediction, run again with", flags
     if trap.kind == "related":
-        step = "run" if trap.columns else "add a column that says which rows belong together, then run"
-        return f"If you will predict for new groups, trust this figure: {step} again with", flags
-    step = "run" if trap.columns else "add a column with each row's time or number, then run"
-    return f"If you will predict the future, trust this figure: {step} again with", flags
+        step = "run" if flags else "add a column that says which rows belong together, then run"
+        return f"If you will predict for new groups, trust this figure: {step} again with", flags or [
+            f"{flag} COLUMN"
+        ]
+    if not flags and np.all(np.diff(np.asarray(trap.honest.task.times)) > 0):
+        flags = [f"{flag} {FILE_ORDER}"]
+    step = "run" if flags else "add a column with each row's time, then run"
+    return f"If you will predict for later rows, trust this figure: {step} again with", flags or [
+        f"{flag} COLUMN"
+    ]
 
 
 def warning_lines(findings: Findings) -> list[str]:
     """Return each warning as one line, for the terminal."""
     return [
         f"Warning: {doubt.finding} The {doubt.condition} is {doubt.score}. {doubt.detail} "
-        f"{doubt.advice} {doubt.flags}."
+        f"{doubt.advice} {' '.join(doubt.flags)}."
         for doubt in doubts(findings)
     ]
 
@@ -146,7 +155,7 @@ def _on_more_rows(findings: Findings) -> Conclusion:
     standard_error = max(result.upper - error, 0) / 2
     if error <= LEAST_GAIN:
         return Conclusion("More rows can add little.", f"{change}, which leaves almost none to remove.")
-    if earlier_error - error > max(LEAST_GAIN, standard_error):
+    if earlier_error - error > max(LEAST_GAIN, 2 * standard_error):
         return Conclusion(
             "More rows look useful.", f"{change}. Expect a smaller gain from the next fourfold rise."
         )

@@ -167,7 +167,8 @@ def _order_trap(found: Assessment, clues: Clues, reassess: Reassess) -> Trap | N
             continue
         if is_plain or _is_worse(honest, found):
             names = clues.names(columns)
-            by = f"the dates or times in {_listed(names)}" if names else "the order of the file"
-            finding = f"The rows follow time, by {by}: those close in time are more alike."
+            finding = "The rows seem to follow time: those that are close in the table are more alike."
+            if names:
+                finding = f"The rows follow time: those that are close in {_listed(names)} are more alike."
             return Trap("order", names, finding, "on later rows than the model learned from", found, honest)
     return None

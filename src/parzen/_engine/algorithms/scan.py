@@ -1,7 +1,6 @@
 """The direct scan: every query is measured against every row, where the rows lie.
 
-It needs nothing of a metric but the distance of a pair, so it can answer every question. It also builds
-nothing, so it takes a large table's first few searches under the metrics that have no codes.
+It builds nothing, so it takes a large table's first few searches under the metrics that have no codes.
 """
 
 from collections.abc import Callable
@@ -12,6 +11,7 @@ import numpy as np
 
 from parzen._engine.algorithms.base import Estimate, declined
 from parzen._engine.algorithms.costs import NANOSECOND
+from parzen._engine.algorithms.obstacles import no_box_bounds
 from parzen._engine.reductions.question import NeighborQuestion, Question
 from parzen._engine.rows import StoredRows
 from parzen._engine.traversal.kdtree import START, STOP, KDTree
@@ -32,14 +32,14 @@ PER_COORDINATE = 1.0
 class DirectScan:
     name = "scan"
 
-    def obstacle(self, question: Question) -> None:
-        return None
+    def obstacle(self, question: Question) -> str | None:
+        return no_box_bounds(question)
 
     def estimate(self, question: Question, rival: float) -> Estimate:
         n, d = question.rows.points.shape
-        if question.metric._bounds_boxes and not isinstance(question, NeighborQuestion):
+        if not isinstance(question, NeighborQuestion):
             return NOT_FOR_SUMS
-        if question.metric._bounds_boxes and n * d < LARGE_TABLE:
+        if n * d < LARGE_TABLE:
             return NOT_FOR_SMALL_TABLES
         each_query = n * (PER_ROW + PER_COORDINATE * d)
         return Estimate(NANOSECOND * len(question.places) * each_query, "it builds nothing")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from parzen._engine.arrays import Floats, Integers, aligned_zeros, for_kernels
+from parzen._engine.heap import NO_ROW
 from parzen._engine.reductions.question import NeighborQuestion
 from parzen._engine.reductions.ranking import RUN, insert_sorted, precedes
 from parzen._engine.reductions.sorting import PADDING, nearly_kth_distance, sort_neighbors
@@ -16,7 +17,6 @@ from parzen._jit.vectors import Lanes
 from parzen.windows._base import TILE
 
 NO_REACH = np.empty(0)
-NO_ROW = 1 << 52  # And all above it. It comes after every row, as a float too.
 
 
 @dataclass

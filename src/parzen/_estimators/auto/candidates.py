@@ -13,7 +13,7 @@ DESCRIPTIONS = {
     "scaled": "{scaling} scaling",
     "ranks": "rank scaling",
     "weighted": "{scaling} scaling, learned widths",
-    "weighted ranks": "rank scaling, learned widths, p=1",
+    "weighted ranks": "rank scaling, learned widths",
     "learned metric": "{scaling} scaling, learned metric",
     TAUGHT: "taught by the witnesses",
     UNCHANGED: "all the columns",

@@ -1,18 +1,19 @@
 """What every classifier offers."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.sparse import issparse
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import validate_data
 
-from parzen._data.checks import check_count, check_labels
+from parzen._data.checks import check_count, check_in_memory, check_labels
 from parzen._data.dataset import selected
 from parzen._data.queries import query_method
 from parzen._data.samples import Batch, Samples, rows_with_weight
-from parzen._estimators.base import AS_FLOATS, Estimator, Model, fitted
-from parzen._estimators.classify.classes import Classes, labelled_samples
+from parzen._estimators.base import Estimator, Model, fitted
+from parzen._estimators.classify.classes import labelled_samples, samples_with_outputs
 from parzen._estimators.classify.decisions import Decider
 from parzen._estimators.explanation import Explanation, Shares, no_explanation
 from parzen._estimators.state import State
@@ -24,9 +25,15 @@ class Classifier(Decider, Estimator[Model]):
     priors: Any
     costs: Any
     _declared: NDArray[Any] | None = None  # The `classes` of `partial_fit`.
+    _takes_several_outputs: ClassVar[bool] = False
     _classes = fitted("classes")
     classes_ = fitted("classes.names")
     priors_ = fitted("classes.priors")
+
+    @property
+    def outputs_2d_(self) -> bool:
+        """Whether each row has several labels."""
+        return isinstance(self.classes_, list)
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Learn from labelled rows.
@@ -36,7 +43,7 @@ class Classifier(Decider, Estimator[Model]):
         X : array-like of shape (n_samples, n_features)
             The training rows. They are copied.
         y : array-like of shape (n_samples,)
-            Their labels.
+            Their labels. The classifiers that scikit-learn has too also take a column for each of several.
         sample_weight : array-like of shape (n_samples,), optional
             Whole numbers are counts. Other weights are rescaled to sum to their effective size.
 
@@ -67,7 +74,7 @@ class Classifier(Decider, Estimator[Model]):
         self
         """
         with self._partial_fit(X, y, sample_weight) as draft:
-            if classes is not None:
+            if classes is not None and draft._store.batches[0].y.ndim == 1:
                 draft._declare(unique_labels(classes))
         return self
 
@@ -82,19 +89,23 @@ class Classifier(Decider, Estimator[Model]):
     def _read(self, X: ArrayLike, y: Any, first: bool) -> tuple[NDArray[Any], NDArray[Any]]:
         if first and self._take_plain_header(X) and _are_plain_classes(y, len(X)) and self._declared is None:
             return X, y.copy()
+        y = y.toarray() if issparse(y) else y
         shape = np.asarray(y).shape
-        if len(shape) == 2 and shape[1] > 1:
+        has_several = len(shape) == 2 and shape[1] > 1
+        if has_several and not self._takes_several_outputs:
             raise ValueError(
                 f"Multi-output labels are not supported: y has shape {shape}. Fit one model for each column."
             )
+        if not first and shape[1 : 1 + has_several] != self._store.batches[0].y.shape[1:]:
+            raise ValueError(f"y has shape {shape}, with other outputs than the earlier rows'.")
         check_labels(y)
-        rows, labels = validate_data(self, X, y, reset=first, **AS_FLOATS)
+        rows, labels = validate_data(self, X, y, reset=first, multi_output=has_several, **self._validation())
         try:
             check_classification_targets(labels)
         except TypeError as error:
             raise ValueError("y mixes text and numbers. Convert the labels to one kind.") from error
         if not first:  # Refuses text after numbers, and the reverse.
-            unique_labels(self._store.batches[0].y[:1], labels[:1])
+            unique_labels(self._store.batches[0].y.ravel()[:1], labels.ravel()[:1])
         if self._declared is not None:
             _check_declared(labels, self._declared)
         return rows, labels.copy()
@@ -111,7 +122,13 @@ class Classifier(Decider, Estimator[Model]):
             self._declare(np.unique(tuned["classes"]))
         super()._restore_tuned(tuned)
 
-    def _labelled_samples(self, batch: Batch) -> tuple[Samples, Classes]:
+    def _labelled_samples(self, batch: Batch) -> tuple[Samples, Any]:
+        """Return the samples, and their `Classes` or `Outputs`."""
+        if len(batch.y.shape) == 2 and batch.y.shape[1] > 1:
+            check_in_memory(batch.X, "A fit on several labels for each row")
+            if self.priors is not None or self.costs is not None:
+                raise ValueError("priors and costs need one label for each row, but y has several.")
+            return samples_with_outputs(batch)
         return labelled_samples(batch, self._declared, self.priors, self.costs)
 
     def _voter_count(self) -> int:

@@ -61,6 +61,41 @@ class Classes:
         return self.names[np.where(is_least, probabilities, -1).argmax(axis=1)]
 
 
+@dataclass(frozen=True)
+class Outputs:
+    """Stands for `Classes` where each row has several labels. Probabilities are then a list."""
+
+    parts: list[Classes]
+
+    @property
+    def names(self) -> list[NDArray[Any]]:
+        return [classes.names for classes in self.parts]
+
+    @property
+    def priors(self) -> list[Floats]:
+        return [classes.priors for classes in self.parts]
+
+    def risks(self, probabilities: Any) -> Floats:
+        raise ValueError("Rejecting needs one label for each row, but y had several. Fit one model for each.")
+
+    def decide(self, probabilities: list[Floats]) -> NDArray[Any]:
+        return np.column_stack(
+            [classes.decide(table) for classes, table in zip(self.parts, probabilities, strict=True)]
+        )
+
+
+def each_output(classes: Classes | Outputs) -> list[Classes]:
+    """Return the classes of the one output, or of each."""
+    return classes.parts if isinstance(classes, Outputs) else [classes]
+
+
+def samples_with_outputs(batch: Batch) -> tuple[Samples, Outputs]:
+    """Return samples whose labels are numbered for each column of `y`, of shape (n, n_outputs)."""
+    parts = [labelled_samples(replace(batch, y=column), None, None, None) for column in batch.y.T]
+    labels = np.column_stack([samples.labels for samples, _ in parts])
+    return replace(parts[0][0], labels=labels), Outputs([classes for _, classes in parts])
+
+
 def labelled_samples(
     batch: Batch, declared: NDArray[Any] | None, priors: Any, costs: Any
 ) -> tuple[Samples, Classes]:

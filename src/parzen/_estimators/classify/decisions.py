@@ -12,9 +12,14 @@ from sklearn.metrics import accuracy_score
 
 from parzen._data.checks import check_positive
 from parzen._data.dataset import dataset_of
-from parzen._data.queries import query_method
+from parzen._data.queries import a_number_for_each_class, query_method
 from parzen._engine import Floats
 from parzen._estimators.classify.classes import Classes
+
+
+def no_labels(model: Any) -> NDArray[Any]:
+    """Return the decisions on no queries."""
+    return model._classes.decide(a_number_for_each_class(model))
 
 
 class Decider(ClassifierMixin):
@@ -27,7 +32,7 @@ class Decider(ClassifierMixin):
         """Return each class's probability at each row."""
         raise NotImplementedError
 
-    @query_method(lambda model: model.classes_[:0])
+    @query_method(no_labels)
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         """Return the most probable class of each row or, with `costs`, the least costly decision.
 

@@ -2,30 +2,35 @@
 
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
+from sklearn import neighbors
 
 from parzen._data.queries import a_number_for_each_class, query_method
 from parzen._data.samples import Batch, Samples
-from parzen._data.space import Space, read_space
 from parzen._engine import Floats, Workers
 from parzen._estimators.classify.base import Classifier
-from parzen._estimators.classify.classes import Classes
-from parzen._estimators.classify.vote import NeighborVote
+from parzen._estimators.classify.classes import Classes, Outputs
+from parzen._estimators.classify.vote import NeighborVote, vote
 from parzen._estimators.explanation import Shares
-from parzen._estimators.neighbors.weighted import WeightedModel, WeightedNeighbors
-from parzen.metrics import Metric
+from parzen._estimators.neighbors.weighted import WeightedModel, WeightedNeighbors, greatest_shares
 
 
 class _Model(WeightedModel):
     def __init__(
-        self, batch: Batch, samples: Samples, classes: Classes, space: Space, workers: Workers
+        self, batch: Batch, samples: Samples, classes: Classes | Outputs, space: Any, workers: Workers
     ) -> None:
         super().__init__(batch, samples, space, workers)
         self.classes = classes
-        self.vote = NeighborVote(self.finder, classes)
+        if isinstance(classes, Outputs):
+            self.votes = [
+                NeighborVote(self.finder, part, output) for output, part in enumerate(classes.parts)
+            ]
+        else:
+            self.votes = [NeighborVote(self.finder, classes)]
 
 
-class KNeighborsClassifier(Classifier[_Model], WeightedNeighbors[_Model]):
+class KNeighborsClassifier(Classifier[_Model], WeightedNeighbors[_Model], neighbors.KNeighborsClassifier):
     """The k-nearest-neighbour rule: a class's probability is its share of the k nearest samples.
 
     Parameters
@@ -50,7 +55,7 @@ class KNeighborsClassifier(Classifier[_Model], WeightedNeighbors[_Model]):
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
-        The labels, sorted.
+        The labels, sorted. With several outputs, a list of those.
     priors_ : ndarray of shape (n_classes,)
         The priors in use.
     n_samples_fit_ : int
@@ -64,6 +69,7 @@ class KNeighborsClassifier(Classifier[_Model], WeightedNeighbors[_Model]):
     """
 
     _stored_as = "k-neighbors-classifier"
+    _takes_several_outputs = True
 
     def __init__(
         self,
@@ -74,7 +80,7 @@ class KNeighborsClassifier(Classifier[_Model], WeightedNeighbors[_Model]):
         priors: Any = None,
         costs: Any = None,
         *,
-        metric: str | Metric = "minkowski",
+        metric: Any = "minkowski",
         metric_params: dict[str, Any] | None = None,
         algorithm: str = "auto",
         leaf_size: int = 30,
@@ -82,23 +88,18 @@ class KNeighborsClassifier(Classifier[_Model], WeightedNeighbors[_Model]):
     ) -> None:
         self.n_neighbors = n_neighbors
         self.weights = weights
-        self.p = p
         self.ties = ties
         self.priors = priors
         self.costs = costs
-        self.metric = metric
-        self.metric_params = metric_params
-        self.algorithm = algorithm
-        self.leaf_size = leaf_size
-        self.n_jobs = n_jobs
+        self._set_search(metric, p, metric_params, algorithm, leaf_size, n_jobs)
 
     def _build(self, batch: Batch) -> _Model:
-        samples, classes = self._labelled_samples(batch)
-        space = read_space(self.metric, self.p, self.metric_params, samples)
-        return _Model(batch, samples, classes, space, self._workers())
+        samples, classes = self._labelled_samples(self._with_handles(batch))
+        return _Model(batch, samples, classes, self._space(batch, samples), self._workers())
 
     def _score_every_k(self) -> Floats:
-        return self._model.vote.leave_one_out(self._weighting(), self._workers())
+        losses = [each.leave_one_out(self._weighting(), self._workers()) for each in self._model.votes]
+        return np.mean(losses, axis=0)
 
     @property
     def loo_errors_(self) -> Floats:
@@ -111,11 +112,13 @@ class KNeighborsClassifier(Classifier[_Model], WeightedNeighbors[_Model]):
         return len(self._model.index.points)
 
     def _shares(self, X: ArrayLike, n_rows: int) -> Shares:
-        queries = self._model.space.place(self._queries(X), self._workers())
-        return self._model.vote.shares(queries, self._default_k(), self._weighting(), n_rows, self._workers())
+        model = self._model
+        queries, k = self._queries_and_k(X)
+        factors = None if isinstance(model.classes, Outputs) else model.classes.factors
+        return greatest_shares(model.finder, queries, k, self._weighting(), n_rows, self._workers(), factors)
 
     @query_method(a_number_for_each_class)
-    def predict_proba(self, X: ArrayLike | None) -> Floats:
+    def predict_proba(self, X: ArrayLike | None) -> Any:
         """Return each class's share of the vote.
 
         Parameters
@@ -126,6 +129,8 @@ class KNeighborsClassifier(Classifier[_Model], WeightedNeighbors[_Model]):
         Returns
         -------
         ndarray of shape (n_queries, n_classes)
+            With several outputs, a list of those.
         """
         queries, k = self._queries_and_k(X)
-        return self._model.vote.probabilities(queries, k, self._weighting(), self._workers())
+        tables = vote(self._model.votes, queries, k, self._weighting(), self._workers())
+        return tables if self.outputs_2d_ else tables[0]

@@ -6,7 +6,7 @@ higher *precedence*, which neither row order nor the names of the labels can cha
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -14,8 +14,7 @@ import numpy as np
 from parzen._data.samples import Part, Samples
 from parzen._engine import Floats, Integers, Queries, Workers, find_duplicates, often_repeat
 from parzen._estimators.classify.classes import TIE, Classes
-from parzen._estimators.explanation import Shares, largest_shares
-from parzen._estimators.neighbors.finder import MERGED, NeighborFinder
+from parzen._estimators.neighbors.finder import NeighborFinder
 from parzen._estimators.neighbors.weighted import hold_out_for_every_k
 from parzen._estimators.neighbors.weights import STEP_SECONDS, Neighbors, Weighting
 from parzen._jit.calls import helper
@@ -24,45 +23,22 @@ from parzen._jit.structs import Compiled
 
 
 class NeighborVote:
-    """The k-nearest-neighbour rule on a finder's samples."""
+    """The k-nearest-neighbour rule on a finder's samples. If they have several labels, on one `output`'s."""
 
-    def __init__(self, finder: NeighborFinder, classes: Classes) -> None:
+    def __init__(self, finder: NeighborFinder, classes: Classes, output: int | None = None) -> None:
         self.finder = finder
         self.classes = classes
-        self.precedence = _precedence(finder.samples, len(classes.names))
+        self.output = output
+        samples = finder.samples
+        self.precedence = _precedence(replace(samples, labels=self._own(samples.labels)), len(classes.names))
 
-    def probabilities(self, queries: Queries, k: int, weighting: Weighting, workers: Workers) -> Floats:
-        """Return the shares of the vote, of shape (n_queries, n_classes); the priors where all are 0."""
-        if self.finder.is_discrete and isinstance(queries, np.ndarray) and often_repeat(queries):
-            firsts, numbers = find_duplicates(queries)
-            return self._probabilities(queries[firsts], k, weighting, workers)[numbers]
-        return self._probabilities(queries, k, weighting, workers)
-
-    def _probabilities(self, queries: Queries, k: int, weighting: Weighting, workers: Workers) -> Floats:
-        probabilities = np.zeros((len(queries), len(self.classes.names)))
-        for neighbors in self.finder.find(queries, k, weighting, workers):
-            self.count(neighbors, k, probabilities)
-        has_votes = np.einsum("ij->i", probabilities) > 0
-        if not has_votes.all():
-            probabilities[~has_votes] = self.classes.priors
-        return probabilities
+    def _own(self, labels: Integers) -> Integers:
+        return labels if self.output is None else np.ascontiguousarray(labels[..., self.output])
 
     def count(self, neighbors: Neighbors, k: int, probabilities: Floats) -> None:
         """Write one batch's shares of the vote into its queries' rows of `probabilities`, which hold 0s."""
         steps = neighbors.rows.size + len(neighbors.queries) * probabilities.shape[1]
         run_or_interpret(_vote, STEP_SECONDS * steps, self._tally(neighbors), k, probabilities)
-
-    def shares(self, queries: Floats, k: int, weighting: Weighting, n_rows: int, workers: Workers) -> Shares:
-        """Return the `n_rows` samples with the greatest shares of each vote."""
-        greatest = Shares.none_yet(len(queries), min(n_rows, len(self.finder.samples.X)))
-        for neighbors in self.finder.find_by_row(queries, k, weighting, n_rows, workers):
-            votes = neighbors.weights(k) * self.classes.factors[neighbors.labels]
-            totals = votes.sum(axis=1, keepdims=True)
-            np.divide(votes, totals, out=votes, where=totals > 0)
-            votes[neighbors.rows == MERGED] = -1
-            found = largest_shares(neighbors.rows, votes, neighbors.distances, n_rows)
-            greatest.put(neighbors.queries, found)
-        return greatest
 
     def leave_one_out(self, weighting: Weighting, workers: Workers) -> Floats:
         """Return the mean error and Brier score of k = 1, 2, 3 and so on, of shape (greatest_k, 2)."""
@@ -82,16 +58,37 @@ class NeighborVote:
         votes = np.zeros(len(self.classes.names))
         total = 0.0
         for held_out in batches:
-            importance = held_out.masses * self.classes.factors[held_out.labels]
+            truths = self._own(held_out.labels)
+            importance = held_out.masses * self.classes.factors[truths]
             tally = self._tally(held_out.neighbors)
             seconds = STEP_SECONDS * held_out.neighbors.rows.size
-            run_or_interpret(_score_every_k, seconds, tally, held_out.labels, importance, votes, losses)
+            run_or_interpret(_score_every_k, seconds, tally, truths, importance, votes, losses)
             total += importance.sum()
         return losses / (total or 1.0)
 
     def _tally(self, neighbors: Neighbors) -> "_Tally":
         precedence = self.precedence if neighbors.share_ties else np.arange(len(self.precedence))
+        if self.output is not None:
+            neighbors = replace(neighbors, labels=self._own(neighbors.labels))
         return _Tally(neighbors, self.classes.factors, precedence, np.empty(neighbors.rows.shape[1]))
+
+
+def vote(
+    votes: list[NeighborVote], queries: Queries, k: int, weighting: Weighting, workers: Workers
+) -> list[Floats]:
+    """Return each output's shares, of shape (n_queries, n_classes); the priors where all are 0."""
+    finder = votes[0].finder
+    numbers: Integers | slice = slice(None)
+    if finder.is_discrete and isinstance(queries, np.ndarray) and often_repeat(queries):
+        firsts, numbers = find_duplicates(queries)
+        queries = queries[firsts]
+    tables = [np.zeros((len(queries), len(each.classes.names))) for each in votes]
+    for neighbors in finder.find(queries, k, weighting, workers):
+        for each, table in zip(votes, tables, strict=True):
+            each.count(neighbors, k, table)
+    for each, table in zip(votes, tables, strict=True):
+        table[np.einsum("ij->i", table) == 0] = each.classes.priors
+    return [table[numbers] for table in tables]
 
 
 def _precedence(samples: Samples, n_classes: int) -> Integers:
@@ -99,7 +96,7 @@ def _precedence(samples: Samples, n_classes: int) -> Integers:
 
     def least_in_class(measure: Callable[[Floats], Floats], shard: Samples) -> Floats:
         least = np.full(n_classes, np.inf)
-        np.minimum.at(least, shard.labels, measure(shard.X).astype(float))
+        np.minimum.at(least, shard.labels, np.nan_to_num(measure(shard.X).astype(float)))
         return least
 
     keys = [-np.round(samples.class_masses(n_classes) / samples.size, 12)]

@@ -6,14 +6,11 @@ from scipy.special import log_softmax, logsumexp
 from parzen._data.dataset import Selection, map_rows, nonzero_rows, selected
 from parzen._data.samples import Samples
 from parzen._data.space import Space
-from parzen._engine import Floats, Index, Integers, Queries, Workers
+from parzen._engine import Floats, Index, Queries, Workers
 from parzen._estimators.classify.classes import Classes
-from parzen._estimators.classify.tiers import Tier, greatest_shares, make_tiers
 from parzen._estimators.explanation import Shares
+from parzen._estimators.neighbors.tiers import Tier, make_tiers, window_shares
 from parzen.windows import Window
-
-LOWEST_LOG = -1e300  # In place of minus infinity, so that differences stay numbers.
-HIGHEST_LOG_SHARE = 600.0  # Its exponential is finite.
 
 
 class ClassSums:
@@ -61,14 +58,11 @@ class ClassSums:
     def shares(self, queries: Floats, width: float, n_rows: int, rtol: float, workers: Workers) -> Shares:
         """Return the `n_rows` samples with the greatest shares of each query's total."""
         log_sums = self.log_sums(queries, width, rtol, workers, pooled=True)
-        log_totals = np.maximum(logsumexp(log_sums, axis=1, keepdims=True), LOWEST_LOG)
-
-        def unit_shares(batch: Integers, distances: Floats) -> Floats:
-            levels = self.window._compiled_levels(distances / width)
-            return np.exp(np.minimum(levels - log_totals[batch], HIGHEST_LOG_SHARE))
-
+        log_totals = logsumexp(log_sums, axis=1, keepdims=True)
         n_rows = min(n_rows, len(self.index.points))
-        found = greatest_shares(self._tiers_once(workers), queries, n_rows, unit_shares, workers)
+        found = window_shares(
+            self._tiers_once(workers), queries, self.window, width, log_totals, n_rows, workers
+        )
         return found._replace(rows=selected(self.rows, found.rows))
 
     def _tiers_once(self, workers: Workers) -> list[Tier]:

@@ -86,8 +86,9 @@ class Distribution(Density[Estimate]):
         random = check_random_state(random_state)
         chances = None if samples.masses is None else np.asarray(samples.masses) / samples.size
         rows = random.choice(len(samples.X), count, p=chances)
-        steps = mixture.smoother.sample(random, count, mixture.d) * mixture.factors_of(rows)[:, None]
-        return mixture.domain.fold(samples.X[rows] + steps)
+        return mixture.domain.fold(
+            mixture.smoother.scatter(samples.X[rows], mixture.factors_of(rows), random)
+        )
 
     def _numbers_on_line(self, method: str, name: str, values: ArrayLike) -> Floats:
         """Check the argument `name` of a method for one feature, and return it with shape () or (n,)."""
@@ -211,7 +212,8 @@ class Distribution(Density[Estimate]):
         logs = mixture.log_density(points.reshape(-1, mixture.d), check_rtol(self.rtol), self._workers())
         density = np.exp(logs).reshape(points.shape[:-1])
         if limits is None:
-            warn_of_missed_mass(axes, density)
+            areas = np.cos(axes[0])[:, None] if mixture.smoother.space.is_sphere else 1.0
+            warn_of_missed_mass(axes, density * areas)
         return axes, density
 
     @query_method(lambda model, **_: (np.empty(0), np.empty(0)))

@@ -40,7 +40,9 @@ class KernelDensity(Distribution):
         Also "hypercube", "tophat", "epanechnikov", "exponential", "linear", "cosine", "biweight"
         and "triweight".
     metric : str or parzen.metrics.Metric, default="euclidean"
-        Also "manhattan", "chebyshev", "minkowski", "seuclidean" and "mahalanobis".
+        Also "manhattan", "chebyshev", "minkowski", "seuclidean" and "mahalanobis". With "haversine",
+        rows are (latitude, longitude) and the bandwidth is an angle, all in radians; densities are per
+        steradian.
     rtol : float, default=1e-6
         Every density is within this relative error of the exact sum. 0 leaves rounding error only.
     bounds : (low, high) or list of them, optional
@@ -120,7 +122,10 @@ class KernelDensity(Distribution):
             raise ValueError(f"atol must be a number from 0 up; got {self.atol!r}.")
         read_window(self.kernel)
         read_bandwidth(self.bandwidth, rows.shape[1])
-        Space(read_metric(self.metric, 2, self.metric_params)).norm("a density")
+        space = Space(read_metric(self.metric, 2, self.metric_params))
+        space.check_has_volumes(rows)
+        if self.bounds is not None or self.period is not None or np.any(self.adaptive):
+            space.norm("bounds, period or adaptive")
         read_domain(self.bounds, self.period, rows).check(rows)
         if np.ndim(self.adaptive) and self.__sklearn_is_fitted__():
             raise ValueError("partial_fit does not combine with one adaptive width for each row. Use fit.")

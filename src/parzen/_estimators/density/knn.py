@@ -19,6 +19,7 @@ from parzen._engine import Floats, Index, Workers
 from parzen._estimators.base import fitted
 from parzen._estimators.density.base import Density
 from parzen._estimators.neighbors.widening import WideningSearch
+from parzen._smoothing import sphere
 from parzen.metrics import Metric
 
 
@@ -47,7 +48,7 @@ class KNeighborsDensity(Density[_Model]):
     p : float, default=2
         The power of Minkowski's distance: any number above 0, or ``inf``.
     metric : str or parzen.metrics.Metric, default="minkowski"
-        Also "euclidean", "manhattan", "chebyshev", "seuclidean" and "mahalanobis".
+        Also "euclidean", "manhattan", "chebyshev", "seuclidean", "mahalanobis" and "haversine".
     metric_params : dict, optional
         Feature weights ``w``, variances or a covariance matrix ``V``, or its inverse ``VI``.
     n_jobs : int, optional
@@ -91,12 +92,16 @@ class KNeighborsDensity(Density[_Model]):
 
     def _check_rows(self, rows: NDArray[Any]) -> None:
         self._k(max(len(rows), 2))
-        Space(read_metric(self.metric, self.p, self.metric_params)).norm("a density")
+        Space(read_metric(self.metric, self.p, self.metric_params)).check_has_volumes(rows)
 
     def _build(self, batch: Batch) -> _Model:
         samples = samples_of(batch)
         space = read_space(self.metric, self.p, self.metric_params, samples)
-        log_volume = space.norm("a density")._log_ball_volume(self.n_features_in_) + space.log_cell_volume()
+        log_volume = 0.0
+        if not space.is_sphere:
+            log_volume = (
+                space.norm("a density")._log_ball_volume(self.n_features_in_) + space.log_cell_volume()
+            )
         index = space.search_index(samples.X, self._workers())
         return _Model(samples, space, index, self._k(samples.size), log_volume)
 
@@ -125,6 +130,8 @@ class KNeighborsDensity(Density[_Model]):
         radii = _kth_distances(model, queries, workers)
         with np.errstate(divide="ignore"):
             log_volumes = model.log_unit_volume + self.n_features_in_ * np.log(radii)
+            if model.space.is_sphere:
+                log_volumes = sphere.log_cap_areas(radii)
         count = model.k - 1 if self.unbiased else model.k
         return math.log(count / model.samples.size) - log_volumes
 

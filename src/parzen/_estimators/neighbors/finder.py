@@ -14,12 +14,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from parzen._data.copies import observation_masses
+from parzen._data.counting import NEARLY_ONE
 from parzen._data.dataset import Rows, map_shards, on_rows, row_numbers
 from parzen._data.samples import Samples
-from parzen._data.space import Space
 from parzen._engine import Floats, Integers, LeftOut, Queries, Workers, find_duplicates, probe_rows
 from parzen._estimators.neighbors.weights import Neighbors, Weighting
-from parzen._estimators.neighbors.widening import Found, WideningSearch
+from parzen._estimators.neighbors.widening import Found, WideningSearch, check_present
 
 LONG_TIE = 3  # Times the neighbours that a query with no ties needs.
 USUAL_TIE = 8
@@ -59,11 +59,12 @@ class NeighborFinder:
 
     Attributes
     ----------
+    space : Space or HandleSpace
     is_discrete : bool
         Whether ties are likely. It affects only the speed.
     """
 
-    def __init__(self, samples: Samples, space: Space, workers: Workers) -> None:
+    def __init__(self, samples: Samples, space: Any, workers: Workers) -> None:
         self.samples = samples
         self.space = space
         self.index = space.search_index(samples.X, workers)
@@ -173,7 +174,8 @@ class NeighborFinder:
         """Take one observation out of the merged row that each query, a sample of this finder, went into."""
         samples = self.samples
         own_labels = samples.labels[candidates.queries][:, None]
-        own_masses = candidates.masses * ((candidates.distances == 0) & (labels == own_labels))
+        is_alike = (labels == own_labels).reshape(*candidates.rows.shape, -1).all(axis=2)
+        own_masses = candidates.masses * ((candidates.distances == 0) & is_alike)
         single = 1.0 if samples.are_counts else samples.single_masses[candidates.queries][:, None]
         # Copies in different shards stay apart, so the observation may have to come from several.
         in_earlier = np.cumsum(own_masses, axis=1) - own_masses
@@ -186,6 +188,8 @@ class NeighborFinder:
         """Yield the neighbours of the queries that have enough, if any have, and retry the others."""
         queries, distances, rows, masses, are_all = candidates
         enough = weighting.fills_places(distances, masses, k)
+        if rows[:, -1].min() < 0:  # A precomputed graph has run out of neighbours.
+            check_present(rows[np.einsum("ij,ij->i", masses, rows >= 0) < k * NEARLY_ONE])
         if not (are_all or enough.all()):
             search.retry(queries[~enough])
             queries = queries[enough]

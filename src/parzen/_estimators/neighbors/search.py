@@ -1,43 +1,20 @@
 """Exact neighbour search."""
 
-from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csr_matrix
+from sklearn import neighbors
 
-from parzen._data.checks import check_choice, check_hints
 from parzen._data.counting import check_enough, read_k
-from parzen._data.dataset import Selection, selected
+from parzen._data.dataset import selected
 from parzen._data.queries import query_method
-from parzen._data.samples import Batch, Samples
-from parzen._data.space import Space, read_space
-from parzen._engine import Floats, Index, Integers, LeftOut, Queries
-from parzen._estimators.base import Estimator, fitted
-from parzen.metrics import Metric
-
-
-@dataclass(eq=False)
-class Searchable:
-    """What a search needs of a model.
-
-    Attributes
-    ----------
-    n_rows
-        How many rows were given, those of zero weight included.
-    indexed
-        Which of them are in the index.
-    """
-
-    space: Space
-    index: Index
-    n_rows: int
-    indexed: Selection
-
-
-SearchModel = TypeVar("SearchModel", bound=Searchable)
+from parzen._data.samples import Batch
+from parzen._engine import Floats, Integers
+from parzen._estimators.neighbors.base import Searchable, Searcher, SearchModel
+from parzen._estimators.neighbors.widening import check_present
 
 
 def _no_neighbors(model: Any, n_neighbors: Any, return_distance: bool) -> Any:
@@ -55,29 +32,16 @@ def _no_graph(model: Any, **_: Any) -> csr_matrix:
     return csr_matrix((0, model.n_samples_fit_))
 
 
-class NeighborSearch(Estimator[SearchModel]):
+class NeighborSearch(Searcher[SearchModel]):
     """The k-nearest methods, which the estimators built on neighbours have too."""
 
     n_neighbors: Any
-    p: float
-    metric: str | Metric
-    metric_params: dict[str, Any] | None
-    n_samples_fit_ = fitted("n_rows")
 
     def _default_k(self) -> int:
         return read_k(self.n_neighbors, self.n_samples_fit_)
 
     def _k(self, n_neighbors: Any) -> int:
         return self._default_k() if n_neighbors is None else read_k(n_neighbors, self.n_samples_fit_)
-
-    def _placed(self, X: ArrayLike | None) -> Queries:
-        """Return the queries in the index's coordinates. None stands for the training rows, each left out."""
-        model = self._model
-        if X is not None:
-            return model.space.place(self._queries(X), self._workers())
-        if not isinstance(model.indexed, slice):
-            raise ValueError("X=None is not supported after a fit with zero weights. Pass the rows as X.")
-        return LeftOut(np.arange(model.n_rows))
 
     @query_method(_no_neighbors)
     def kneighbors(
@@ -106,6 +70,7 @@ class NeighborSearch(Estimator[SearchModel]):
         k = self._k(n_neighbors)
         check_enough(k, len(model.index.points) - (X is None))
         distances, rows = model.index.nearest(queries, k, self._workers())
+        check_present(rows)
         rows = selected(model.indexed, rows)
         return (distances, rows) if return_distance else rows
 
@@ -130,97 +95,19 @@ class NeighborSearch(Estimator[SearchModel]):
         offsets = np.arange(len(rows) + 1) * rows.shape[1]
         return self._graph(distances.ravel(), rows.ravel(), offsets, mode)
 
-    def _graph(self, distances: Floats, rows: Integers, offsets: Integers, mode: str) -> csr_matrix:
-        check_choice("mode", mode, ["connectivity", "distance"])
-        entries = distances if mode == "distance" else np.ones(len(rows))
-        return csr_matrix((entries, rows, offsets), shape=(len(offsets) - 1, self.n_samples_fit_))
 
+class RadiusSearch(Searcher[SearchModel]):
+    """The methods that search within a radius."""
 
-class NearestNeighbors(NeighborSearch[Searchable]):
-    """Exact search for the k nearest rows, or for all within a radius.
-
-    Parameters
-    ----------
-    n_neighbors : int, {"sqrt", "log"} or callable, default=5
-        How many neighbours `kneighbors` finds, or a rule that makes it from the number of rows.
-    radius : float, default=1.0
-        How far `radius_neighbors` reaches.
-    p : float, default=2
-        The power of Minkowski's distance: any number above 0, or ``inf``.
-    metric : str or parzen.metrics.Metric, default="minkowski"
-        Also "euclidean", "manhattan", "chebyshev", "seuclidean", "mahalanobis", "cosine" and "haversine".
-    metric_params : dict, optional
-        Feature weights ``w``, variances or a covariance matrix ``V``, or its inverse ``VI``.
-    algorithm, leaf_size
-        Accepted for scikit-learn's sake. They change nothing.
-    n_jobs : int, optional
-        The number of threads. By default, all the cores that the process may use.
-
-    Attributes
-    ----------
-    n_samples_fit_ : int
-        The number of training rows.
-
-    Examples
-    --------
-    >>> NearestNeighbors(n_neighbors=2).fit([[0], [3], [7]]).kneighbors([[4]])
-    (array([[1., 3.]]), array([[1, 2]]))
-    """
-
-    _stored_as = "nearest-neighbors"
-
-    def __init__(
-        self,
-        n_neighbors: Any = 5,
-        radius: float = 1.0,
-        p: float = 2,
-        *,
-        metric: str | Metric = "minkowski",
-        metric_params: dict[str, Any] | None = None,
-        algorithm: str = "auto",
-        leaf_size: int = 30,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.n_neighbors = n_neighbors
-        self.radius = radius
-        self.p = p
-        self.metric = metric
-        self.metric_params = metric_params
-        self.algorithm = algorithm
-        self.leaf_size = leaf_size
-        self.n_jobs = n_jobs
-
-    def fit(self, X: ArrayLike, y: None = None) -> Self:
-        """Keep a copy of the rows to search.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The training rows.
-        y : None
-            Ignored.
-
-        Returns
-        -------
-        self
-        """
-        return self._fit(X, None, None)
-
-    def _build(self, batch: Batch) -> Searchable:
-        check_hints(self)
-        if self.n_neighbors is not None:
-            read_k(self.n_neighbors, len(batch))
-        if self.radius is not None:
-            _read_radii(self.radius, 1)
-        space = read_space(self.metric, self.p, self.metric_params, Samples(batch.X))
-        return Searchable(space, space.search_index(batch.X, self._workers()), len(batch), slice(None))
+    radius: Any
 
     def _within(
         self, X: ArrayLike | None, radius: ArrayLike | None, sort: bool
     ) -> tuple[Floats, Integers, Integers]:
         queries = self._placed(X)
-        radii = _read_radii(self.radius if radius is None else radius, len(queries))
-        return self._model.index.within(queries, radii, bool(sort), self._workers())
+        radii = read_radii(self.radius if radius is None else radius, len(queries))
+        distances, rows, offsets = self._model.index.within(queries, radii, bool(sort), self._workers())
+        return distances, selected(self._model.indexed, rows), offsets
 
     @query_method(_no_lists)
     def radius_neighbors(
@@ -279,7 +166,86 @@ class NearestNeighbors(NeighborSearch[Searchable]):
         return self._graph(*self._within(X, radius, sort_results), mode)
 
 
-def _read_radii(radius: Any, count: int) -> Floats:
+class NearestNeighbors(NeighborSearch[Searchable], RadiusSearch[Searchable], neighbors.NearestNeighbors):
+    """Exact search for the k nearest rows, or for all within a radius.
+
+    Parameters
+    ----------
+    n_neighbors : int, {"sqrt", "log"} or callable, default=5
+        How many neighbours `kneighbors` finds, or a rule that makes it from the number of rows.
+    radius : float, default=1.0
+        How far `radius_neighbors` reaches.
+    p : float, default=2
+        The power of Minkowski's distance: any number above 0, or ``inf``.
+    metric : str, callable or parzen.metrics.Metric, default="minkowski"
+        Any name that scikit-learn takes, such as "euclidean", "manhattan", "cosine", "haversine", "hamming"
+        or "jaccard"; or a function of two rows. With "precomputed", each row is its distances to the
+        training rows, and a sparse one holds only its neighbours'.
+    metric_params : dict, optional
+        Feature weights ``w``, variances or a covariance matrix ``V``, or its inverse ``VI``; or a function's
+        keyword arguments.
+    algorithm, leaf_size
+        Accepted for scikit-learn's sake. They change nothing.
+    n_jobs : int, optional
+        The number of threads. By default, all the cores that the process may use.
+
+    Attributes
+    ----------
+    n_samples_fit_ : int
+        The number of training rows.
+    effective_metric_, effective_metric_params_
+        As in scikit-learn.
+
+    Examples
+    --------
+    >>> NearestNeighbors(n_neighbors=2).fit([[0], [3], [7]]).kneighbors([[4]])
+    (array([[1., 3.]]), array([[1, 2]]))
+    """
+
+    _stored_as = "nearest-neighbors"
+
+    def __init__(
+        self,
+        n_neighbors: Any = 5,
+        radius: float = 1.0,
+        p: float = 2,
+        *,
+        metric: Any = "minkowski",
+        metric_params: dict[str, Any] | None = None,
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.radius = radius
+        self._set_search(metric, p, metric_params, algorithm, leaf_size, n_jobs)
+
+    def fit(self, X: ArrayLike, y: None = None) -> Self:
+        """Keep a copy of the rows to search.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The training rows.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self
+        """
+        return self._fit(X, None, None)
+
+    def _build(self, batch: Batch) -> Searchable:
+        if self.n_neighbors is not None:
+            read_k(self.n_neighbors, len(batch))
+        if self.radius is not None:
+            read_radii(self.radius, 1)
+        return self._searchable(batch)
+
+
+def read_radii(radius: Any, count: int) -> Floats:
+    """Return a radius for each of `count` queries."""
     radii = np.asarray(radius)
     if radii.dtype.kind not in "iuf" or radii.shape not in [(), (count,)] or not np.all(radii >= 0):
         raise ValueError(f"radius must be a number from 0 up, or one for each query; got {radius!r}.")

@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from parzen._bandwidth.search import GREATEST_AUTO_K, best_k
-from parzen._data.checks import check_hints
 from parzen._data.counting import NEARLY_ONE, check_enough, read_k
 from parzen._data.samples import Batch, Samples, rows_with_weight
-from parzen._data.space import Space, read_metric
 from parzen._engine import Floats, Queries, Workers
-from parzen._estimators.neighbors.finder import HeldOut, NeighborFinder
-from parzen._estimators.neighbors.search import NeighborSearch, Searchable
+from parzen._estimators.explanation import Shares, largest_shares
+from parzen._estimators.neighbors.base import Searchable
+from parzen._estimators.neighbors.finder import MERGED, HeldOut, NeighborFinder
+from parzen._estimators.neighbors.search import NeighborSearch
 from parzen._estimators.neighbors.weights import Weighting, read_weighting
 from parzen._estimators.state import State, require
 
@@ -21,7 +21,7 @@ from parzen._estimators.state import State, require
 class WeightedModel(Searchable):
     """The labelled samples in a finder and, once they are needed, the leave-one-out losses of every k."""
 
-    def __init__(self, batch: Batch, samples: Samples, space: Space, workers: Workers) -> None:
+    def __init__(self, batch: Batch, samples: Samples, space: Any, workers: Workers) -> None:
         self.finder = NeighborFinder(samples, space, workers)
         self.losses: Floats | None = None
         super().__init__(space, self.finder.index, len(batch), rows_with_weight(batch))
@@ -47,11 +47,10 @@ class WeightedNeighbors(NeighborSearch[Model]):
         return isinstance(self.n_neighbors, str) and self.n_neighbors == "auto"
 
     def _check_rows(self, rows: NDArray[Any]) -> None:
-        check_hints(self)
+        super()._check_rows(rows)
         self._weighting()
         if not self._is_auto():
             read_k(self.n_neighbors, max(len(rows), 2), other_rules=("auto",))
-        read_metric(self.metric, self.p, self.metric_params)._check(rows)
 
     def _check_fit(self) -> None:
         self._default_k()
@@ -108,3 +107,25 @@ def hold_out_for_every_k(
     others = int(finder.samples.size / NEARLY_ONE) - 1
     greatest_k = min(GREATEST_AUTO_K, max(others, 1))
     return greatest_k, finder.hold_out(greatest_k, weighting, workers)
+
+
+def greatest_shares(
+    finder: NeighborFinder,
+    queries: Any,
+    k: int,
+    weighting: Weighting,
+    n_rows: int,
+    workers: Workers,
+    class_factors: Floats | None = None,
+) -> Shares:
+    """Return the `n_rows` samples with the greatest shares of each query's weight."""
+    greatest = Shares.none_yet(len(queries), min(n_rows, len(finder.samples.X)))
+    for neighbors in finder.find_by_row(queries, k, weighting, n_rows, workers):
+        shares = neighbors.weights(k)
+        if class_factors is not None:
+            shares *= class_factors[neighbors.labels]
+        totals = shares.sum(axis=1, keepdims=True)
+        np.divide(shares, totals, out=shares, where=totals > 0)
+        shares[neighbors.rows == MERGED] = -1
+        greatest.put(neighbors.queries, largest_shares(neighbors.rows, shares, neighbors.distances, n_rows))
+    return greatest

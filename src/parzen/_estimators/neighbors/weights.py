@@ -1,4 +1,4 @@
-"""The weights of a query's neighbours. Classifiers sum them by class; a regressor would average with them.
+"""The weights of a query's neighbours. Classifiers sum them by class; regressors average with them.
 
 There are k *places*, filled from the nearest neighbour on. A row of mass m takes m places, as m copies of
 it would. If ties are shared, the rows at the k-th distance share the places that are left. A neighbour's
@@ -136,7 +136,7 @@ class Weighting:
         if callable(self.weights) and are_counts:
             return _strengths_by_place(self.weights, distances, masses, k, self.strict)
         if callable(self.weights):
-            return _relative_weights(self.weights, distances, masses > 0, self.strict)
+            return relative_weights(self.weights, distances, masses > 0, self.strict)
         if self.weights != "distance":
             return np.ones(distances.shape)
         # Relative to the nearest, which cannot overflow, and leaves only exact matches if there are any.
@@ -155,14 +155,14 @@ def _strengths_by_place(
     ends[:, -1] = k
     places = np.diff(ends, axis=1, prepend=0).ravel()
     holders = np.repeat(np.arange(distances.size), places)
-    by_place = _relative_weights(function, distances.ravel()[holders].reshape(-1, k), True, strict)
+    by_place = relative_weights(function, distances.ravel()[holders].reshape(-1, k), True, strict)
     totals = np.bincount(holders, by_place.ravel(), len(places))
     strengths = by_place[:, -1].repeat(distances.shape[1])
     np.divide(totals, places, out=strengths, where=places > 0)
     return strengths.reshape(distances.shape)
 
 
-def _relative_weights(
+def relative_weights(
     function: Callable[[Floats], Floats], distances: Floats, has_mass: NDArray[np.bool_] | bool, strict: bool
 ) -> Floats:
     """Return a user's weights over each query's greatest. Infinite ones take all the weight."""

@@ -1,4 +1,4 @@
-"""A search for as many neighbours as each query turns out to need."""
+"""Searches in batches that bound the memory, for as many neighbours as each query turns out to need."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -9,6 +9,8 @@ from parzen._engine import Floats, Index, Integers, LeftOut, Workers
 
 NEIGHBORS_AT_ONCE = 2_000_000  # Over all the queries of a batch, which bounds the memory.
 GROWTH = 3
+MOST_QUERIES = 100_000
+MOST_OVERRUN = 50  # Should a batch of sparse queries be followed by one that reaches every row.
 
 
 class Found(NamedTuple):
@@ -17,6 +19,59 @@ class Found(NamedTuple):
     queries: Integers
     distances: Floats
     rows: Integers
+
+
+def check_present(rows: Integers) -> None:
+    """Refuse neighbours, of shape (n_queries, k), some of which a precomputed graph lacked."""
+    if rows.size and rows[:, -1].min() < 0:
+        fewest = np.sum(rows >= 0, axis=1).min()
+        raise ValueError(
+            f"More neighbors are required than the precomputed graph holds: some rows have only {fewest}. "
+            "Lower n_neighbors, or make the graph with more."
+        )
+
+
+class Within(NamedTuple):
+    """A `span` of the queries, and the distances, rows and offsets of their neighbours, as in CSR."""
+
+    span: slice
+    distances: Floats
+    rows: Integers
+    offsets: Integers
+
+    def askers(self) -> Integers:
+        """Return each neighbour's query, counted from the start of the span."""
+        return np.repeat(np.arange(len(self.offsets) - 1), np.diff(self.offsets))
+
+    def with_own_rows(self, own: Integers, rest: Floats, masses: Floats) -> tuple["Within", Floats]:
+        """Put back the rows that the queries left out, each with the `rest` of its mass, if it has any."""
+        is_left = rest > 0
+        if not is_left.any():
+            return self, masses
+        places = self.offsets[:-1][is_left]
+        distances = np.insert(self.distances, places, 0)
+        rows = np.insert(self.rows, places, own[is_left])
+        offsets = self.offsets + np.append(0, np.cumsum(is_left))
+        return Within(self.span, distances, rows, offsets), np.insert(masses, places, rest[is_left])
+
+
+def within_in_batches(
+    index: Index, queries: Any, radii: Floats, workers: Workers, most: int = MOST_QUERIES
+) -> Iterator[Within]:
+    """Yield the rows within the radii, for up to `most` queries at a time, in order.
+
+    The first batch is safe whatever it finds. Each later one is sized by what the one before it found.
+    """
+    safe_size = max(NEIGHBORS_AT_ONCE // len(index.points), 1)
+    size = safe_size
+    start = 0
+    while start < len(radii):
+        span = slice(start, min(start + min(size, most), len(radii)))
+        found = Within(span, *index.within(queries[span], radii[span], False, workers))
+        yield found
+        fitting = NEIGHBORS_AT_ONCE * (span.stop - start) // max(len(found.rows), 1)
+        size = min(fitting, GROWTH * size, MOST_OVERRUN * safe_size) or 1
+        start = span.stop
 
 
 class WideningSearch:

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+FILE_ORDER = "file-order"
+"""As ``--time``, unless a column has this name: the rows are in order of time."""
+
 
 @dataclass(frozen=True)
 class Options:

@@ -29,7 +29,7 @@ from parzen._io.tables.labels import (
 )
 from parzen._io.tables.margins import without_margins
 from parzen._io.tables.messages import counted, listed, name_of_source, naming_source, quoted
-from parzen._io.tables.options import Options
+from parzen._io.tables.options import FILE_ORDER, Options
 from parzen._io.tables.schema import Schema, find_column, frame_of
 from parzen._io.tables.set_aside import (
     AN_IDENTIFIER,
@@ -168,6 +168,8 @@ def table_of(
         opening.append(note)
     groups = None if roles.group is None else _read_groups(whole.column(roles.group), reader, notes_on_rows)
     times = None if roles.time is None else _read_times(whole, roles.time, reader)
+    if options.time and times is None:
+        times = np.arange(float(len(whole.lines)))
     schema = _schema_of(whole, reader, roles, features, source)
     table = Table(
         schema=schema,
@@ -272,7 +274,9 @@ def _find_roles(names: list[str], options: Options, labelled: bool, columns: Seq
     return Roles(
         target=target,
         group=find_column(names, options.group) if options.group else None,
-        time=find_column(names, options.time) if options.time else None,
+        time=find_column(names, options.time)
+        if options.time and (options.time != FILE_ORDER or FILE_ORDER in names)
+        else None,
         identifier=find_column(names, options.identifier) if options.identifier else None,
         drop=[find_column(names, name) for name in options.drop],
         keep=[find_column(names, name) for name in options.keep],

@@ -53,7 +53,8 @@ class RadialBasisNetwork(BaseLearner):
     stored_as = "radial-basis"
     rules = {
         "radial basis, narrow": {"width": 1.0, "ridge": 0.05},
-        "radial basis": {"width": 3.0, "ridge": 0.01},
+        "radial basis": {"width": 2.0, "ridge": 0.003},
+        "radial basis, wide": {"width": 4.0, "ridge": 0.01},
     }
     limits = {"width": (1e-3, 1e3), "ridge": (1e-6, 1e3)}
     takes_amounts = True

@@ -96,6 +96,7 @@ class ManhattanClassDistances(ClassDistances):
 
     stored_as = "class-distances-manhattan"
     rules = {name: setting for name, setting in ClassDistances.rules.items() if not setting["plane"]}
+    view_note = ", p=1"
     metric = Manhattan()
 
 

@@ -59,24 +59,28 @@ def fit_boosting(
     columns = np.arange(width)
     if width > MOST_COLUMNS and features.size > SCREENED_CELLS / 5 and n >= FEWEST_ROWS_TO_STOP_EARLY:
         columns = _screen(features, response, np.r_[hints, np.zeros(width - len(hints))])
-    n_outputs = response.n_outputs
-    if n < FEWEST_ROWS_TO_STOP_EARLY:
-        n_rounds = max(FEW_TREES // n_outputs, 6)
-        model = _booster(response, n_rounds, 4, rate=min(5 / n_rounds, 0.5), least_rows=min(n // 8 + 1, 10))
-        stops = np.zeros(n, bool)
-    else:
-        n_leaves = int(np.clip(np.sqrt(n) / 9, 6, 24))
-        model = _booster(
-            response,
-            max(min(n // ROWS_PER_TREE, MOST_TREES) // n_outputs, FEWEST_ROUNDS + 100 // n_outputs**2),
-            n_leaves,
-            rate=0.1 + 0.025 * min(n_outputs, 8),
-        )
-        stops = (folds == 0) & np.isin(response.labels, response.labels[folds != 0])
+    model = _booster_for(response)
+    stops = (folds == 0) & np.isin(response.labels, response.labels[folds != 0])
+    stops &= n >= FEWEST_ROWS_TO_STOP_EARLY
     trees, gains = _grow(model, features[:, columns], response, stops)
     importances = np.zeros(width)
     importances[columns] = gains
     return Boosted(Boosting(trees, columns, encoding.tables), importances[: len(hints)])
+
+
+def _booster_for(response: Response) -> Any:
+    """Return a booster whose effort is in proportion to the table."""
+    n, n_outputs = response.targets.shape
+    if n < FEWEST_ROWS_TO_STOP_EARLY:
+        n_rounds = max(FEW_TREES // n_outputs, 6)
+        return _booster(response, n_rounds, 4, rate=min(5 / n_rounds, 0.5), least_rows=min(n // 8 + 1, 10))
+    n_leaves = int(np.clip(np.sqrt(n) / 9, 6, 24))
+    if response.amounts is not None:  # Amounts are less noisy than labels, and repay more and finer trees.
+        return _booster(
+            response, int(np.clip(n // 2, 200, MOST_TREES)), n_leaves, 0.15, least_rows=8, patience=20
+        )
+    n_rounds = max(min(n // ROWS_PER_TREE, MOST_TREES) // n_outputs, FEWEST_ROUNDS + 100 // n_outputs**2)
+    return _booster(response, n_rounds, n_leaves, rate=0.1 + 0.025 * min(n_outputs, 8))
 
 
 def _screen(features: Floats, response: Response, hints: Floats) -> Integers:
@@ -94,7 +98,9 @@ def _screen(features: Floats, response: Response, hints: Floats) -> Integers:
     return np.sort(order[: int(np.clip(count, MOST_COLUMNS, 4 * MOST_COLUMNS))])
 
 
-def _booster(response: Response, n_rounds: int, n_leaves: int, rate: float, least_rows: int = 20) -> Any:
+def _booster(
+    response: Response, n_rounds: int, n_leaves: int, rate: float, least_rows: int = 20, patience: int = 6
+) -> Any:
     kind = HistGradientBoostingClassifier if response.amounts is None else HistGradientBoostingRegressor
     return kind(
         learning_rate=rate,
@@ -103,7 +109,7 @@ def _booster(response: Response, n_rounds: int, n_leaves: int, rate: float, leas
         min_samples_leaf=least_rows,
         l2_regularization=1.0,
         categorical_features=None,
-        n_iter_no_change=6,
+        n_iter_no_change=patience,
         tol=1e-4 if response.amounts is None else 1e-5,
         random_state=0,
     )

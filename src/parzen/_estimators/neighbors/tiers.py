@@ -15,11 +15,12 @@ from parzen._data.dataset import Rows, Selection, each_shard, map_rows, nonzero_
 from parzen._engine import Floats, Index, Integers, Workers
 from parzen._estimators.explanation import Shares, largest_shares
 from parzen._estimators.neighbors.widening import WideningSearch
+from parzen.windows import Window
 
 FIRST_TIER_ROWS = 64
 FEW_MASSES = 8  # Up to so many distinct masses get a tier each.
-UnitShares = Callable[[Integers, Floats], Floats]
-"""From some queries' numbers, and distances of shape (n_queries, n_found), to the shares of weight 1."""
+LOWEST_LOG = -1e300  # In place of minus infinity, so that differences stay numbers.
+HIGHEST_LOG_SHARE = 600.0  # Its exponential is finite.
 
 
 @dataclass
@@ -65,15 +66,25 @@ def _mass_edges(masses: Floats) -> Floats:
     return np.unique(descending[ranks[ranks < len(masses)]])
 
 
-def greatest_shares(
-    tiers: list[Tier], queries: Floats, n_rows: int, unit_shares: UnitShares, workers: Workers
+def window_shares(
+    tiers: list[Tier],
+    queries: Floats,
+    window: Window,
+    width: float,
+    log_totals: Floats,
+    n_rows: int,
+    workers: Workers,
 ) -> Shares:
-    """Return the `n_rows` rows with the greatest shares at each query."""
+    """Return the `n_rows` rows with the greatest shares of `log_totals`, of shape (n_queries, 1)."""
+    log_totals = np.maximum(log_totals, LOWEST_LOG)
     best = Shares.none_yet(len(queries), n_rows)
     for tier in tiers:
         search = WideningSearch(tier.index, queries, n_rows, workers)
         for batch, distances, found in search:
-            units = unit_shares(batch, distances)
+            levels = window._compiled_levels(distances / width)
+            units = np.exp(
+                np.minimum(levels - log_totals[batch], HIGHEST_LOG_SHARE)
+            )  # The shares of weight 1.
             so_far = best.of(batch)
             merged = largest_shares(
                 np.c_[so_far.rows, selected(tier.rows, found)],

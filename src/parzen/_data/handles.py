@@ -1,0 +1,73 @@
+"""Rows that have no dense coordinates: sparse ones, and precomputed distances.
+
+Weights, copies and ties are worked out on dense arrays. So each such row gets a *handle* of two numbers: a
+hash of its content, and the number of the first row that has that content. Equal rows have equal handles,
+and whatever selects or merges rows can do so with those. A `HandleSpace` turns handles back into an index.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from parzen._data.checks import LARGEST_VALUE, are_finite
+from parzen._engine import Floats, PrecomputedIndex, SparseIndex, SparseRows, Workers, cell_hashes
+from parzen.metrics import Metric
+
+
+def sparse_rows(matrix: Any, is_graph: bool) -> SparseRows:
+    """Return a checked copy of a matrix. A graph's stored zeros are distances; other rows lose theirs."""
+    matrix = sparse.csr_array(matrix, dtype=float, copy=True)
+    matrix.check_format(full_check=True)  # Kernels trust it.
+    matrix.sum_duplicates()
+    if not is_graph:
+        matrix.eliminate_zeros()
+    if matrix.nnz and not are_finite(matrix.data):
+        entry = np.flatnonzero(~(np.abs(matrix.data) <= LARGEST_VALUE))[0]
+        place = f"row {np.searchsorted(matrix.indptr, entry, 'right') - 1}, column {matrix.indices[entry]}"
+        raise ValueError(
+            f"X contains NaN, infinity or a value beyond ±{LARGEST_VALUE:g} in {place}. Mend it first."
+        )
+    return SparseRows(matrix)
+
+
+@dataclass(frozen=True)
+class HandleSpace:
+    """Stands for a `Space`: the training `rows`, and their `metric`, or None if they are distances."""
+
+    rows: Any
+    metric: Metric | None
+
+    def handles(self) -> Floats:
+        """Return the rows' handles, of shape (n, 2). No two rows of distances count as equal."""
+        n = len(self.rows)
+        if self.metric is None:
+            return np.c_[np.random.default_rng(0).random(n), np.arange(n)]
+        matrix = self.rows.matrix
+        running = np.append(np.uint64(0), np.cumsum(cell_hashes(matrix.data, matrix.indices)))
+        hashes = np.diff(running[matrix.indptr])
+        _, firsts, numbers = np.unique(hashes, return_index=True, return_inverse=True)
+        originals = firsts[numbers]
+        copies = np.flatnonzero(originals != np.arange(n))
+        differ = copies[(matrix[copies] != matrix[originals[copies]]).sum(axis=1) > 0]  # Hashes may collide.
+        originals[differ] = differ
+        return np.c_[hashes / 2.0**64, originals]
+
+    def search_index(self, handles: Floats, workers: Workers) -> Any:
+        numbers = handles[:, 1].astype(np.int64)
+        if self.metric is None:
+            return PrecomputedIndex(self.rows, numbers)
+        is_whole = np.array_equal(numbers, np.arange(len(self.rows)))
+        return SparseIndex(self.rows if is_whole else self.rows[numbers], self.metric)
+
+    def whole_index(self) -> Any:
+        """Return an index of all the rows, which needs no handles."""
+        if self.metric is None:
+            return PrecomputedIndex(self.rows, np.arange(len(self.rows)))
+        return SparseIndex(self.rows, self.metric)
+
+    def place(self, queries: Any, workers: Workers) -> Any:
+        """Return checked queries as the index takes them."""
+        is_dense = isinstance(queries, np.ndarray)
+        return sparse_rows(queries, is_graph=False) if is_dense and self.metric is not None else queries

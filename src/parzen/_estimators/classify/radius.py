@@ -1,0 +1,174 @@
+"""The vote of the rows within a radius."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn import neighbors
+
+from parzen._data.queries import a_number_for_each_class, query_method
+from parzen._data.samples import Batch
+from parzen._engine import Floats
+from parzen._estimators.classify.base import Classifier
+from parzen._estimators.classify.classes import Classes, Outputs, each_output
+from parzen._estimators.classify.decisions import no_labels
+from parzen._estimators.explanation import Shares
+from parzen._estimators.neighbors.radius import RadiusModel, WeightedRadius, sum_by_query
+
+MOST_NAMED = 5
+
+
+class _Model(RadiusModel):
+    classes: Classes | Outputs
+    outlier_labels: list[Any] | None
+
+
+class RadiusNeighborsClassifier(
+    Classifier[_Model], WeightedRadius[_Model], neighbors.RadiusNeighborsClassifier
+):
+    """A class's probability is its share of the samples within a radius. A tie goes to the lowest label.
+
+    Parameters
+    ----------
+    radius, weights, p, metric, metric_params, algorithm, leaf_size, n_jobs
+        As in `RadiusNeighborsRegressor`.
+    outlier_label : label, "most_frequent" or list of labels, optional
+        For a query with no neighbour, and with several outputs one for each. By default such a query is an
+        error. A label that is none of the classes gives them all the probability 0.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted. With several outputs, a list of those.
+    outlier_label_ : list or None
+        For each output, the label of a query with no neighbour.
+
+    Examples
+    --------
+    >>> model = RadiusNeighborsClassifier(1.5, outlier_label="far").fit([[0], [1], [5]], ["a", "a", "b"])
+    >>> model.predict([[0], [4], [20]]).tolist()
+    ['a', 'b', 'far']
+    """
+
+    _stored_as = "radius-neighbors-classifier"
+    _takes_several_outputs = True
+    priors = None
+    costs = None
+
+    def __init__(
+        self,
+        radius: Any = 1.0,
+        *,
+        weights: Any = "uniform",
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        p: float = 2,
+        metric: Any = "minkowski",
+        outlier_label: Any = None,
+        metric_params: dict[str, Any] | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.radius = radius
+        self.weights = weights
+        self.outlier_label = outlier_label
+        self._set_search(metric, p, metric_params, algorithm, leaf_size, n_jobs)
+
+    def _build(self, batch: Batch) -> _Model:
+        samples, classes = self._labelled_samples(self._with_handles(batch))
+        model = _Model(batch, samples, self._space(batch, samples), self._workers())
+        model.classes = classes
+        model.outlier_labels = _read_outlier_labels(self.outlier_label, each_output(classes))
+        return model
+
+    @property
+    def outlier_label_(self) -> list[Any] | None:
+        """For each output, the label of a query with no neighbour."""
+        return self._model.outlier_labels
+
+    def _voter_count(self) -> int:
+        return len(self._model.samples.X)
+
+    def _shares(self, X: ArrayLike, n_rows: int) -> Shares:
+        return self._greatest_shares(X, n_rows)
+
+    def _votes(self, X: ArrayLike | None) -> tuple[list[Floats], NDArray[np.bool_]]:
+        """Return each output's probabilities, and which queries have no neighbour."""
+        model = self._model
+        outputs = each_output(model.classes)
+        parts = []
+        for found, shares in self._shares_within(X):
+            labels = model.samples.labels[found.rows].reshape(len(shares), len(outputs))
+            pairs = zip(labels.T, outputs, strict=True)
+            parts.append(
+                [sum_by_query(found, shares, column, len(each.names)).toarray() for column, each in pairs]
+            )
+        tables = [np.concatenate(of_output) for of_output in zip(*parts, strict=True)]
+        is_alone = tables[0].sum(axis=1) == 0
+        if is_alone.any() and model.outlier_labels is None:
+            raise ValueError(
+                f"No neighbors found for {is_alone.sum():,} queries, such as rows "
+                f"{np.flatnonzero(is_alone)[:MOST_NAMED].tolist()}. "
+                "Raise the radius, or give an outlier_label."
+            )
+        for table, classes, label in zip(tables, outputs, model.outlier_labels or [], strict=False):
+            table[is_alone] = classes.names == label
+            if is_alone.any() and label not in classes.names.tolist():
+                message = f"Outlier label {label} is not in training classes, which all get probability 0."
+                warnings.warn(message, UserWarning, stacklevel=4)
+        return tables, is_alone
+
+    @query_method(a_number_for_each_class)
+    def predict_proba(self, X: ArrayLike | None) -> Any:
+        """Return each class's share of the vote.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_queries, n_features), or None
+            The queries. None stands for the training rows, each left out of its own vote.
+
+        Returns
+        -------
+        ndarray of shape (n_queries, n_classes)
+            With several outputs, a list of those.
+        """
+        tables, _ = self._votes(X)
+        return tables if self.outputs_2d_ else tables[0]
+
+    @query_method(no_labels)
+    def predict(self, X: ArrayLike | None) -> NDArray[Any]:
+        """Return the most probable class of each row, or the outliers' label.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_queries, n_features), or None
+            As in `predict_proba`.
+
+        Returns
+        -------
+        ndarray of shape (n_queries,) or (n_queries, n_outputs)
+        """
+        tables, is_alone = self._votes(X)
+        columns = [
+            classes.decide(table) for classes, table in zip(each_output(self._classes), tables, strict=True)
+        ]
+        if is_alone.any():
+            pairs = zip(self.outlier_label_ or [], columns, strict=True)
+            columns = [np.where(is_alone, label, column) for label, column in pairs]
+        return np.column_stack(columns) if self.outputs_2d_ else columns[0]
+
+
+def _read_outlier_labels(given: Any, outputs: list[Classes]) -> list[Any] | None:
+    if given is None:
+        return None
+    if isinstance(given, str) and given == "most_frequent":
+        return [classes.names[classes.priors.argmax()] for classes in outputs]
+    labels = list(given) if np.iterable(given) and not isinstance(given, str) else [given] * len(outputs)
+    if len(labels) != len(outputs):
+        raise ValueError(f"outlier_label has {len(labels)} labels, but y has {len(outputs)} outputs.")
+    for label, classes in zip(labels, outputs, strict=True):
+        if np.ndim(label) or isinstance(label, str) != isinstance(classes.names[0], str):
+            raise TypeError(
+                f"outlier_label must be one label of the kind of {classes.names[:3]}; got {label!r}."
+            )
+    return labels

@@ -1,0 +1,238 @@
+"""Graphs of neighbours, as transformers and as functions."""
+
+from typing import Any, Self
+
+from numpy.typing import ArrayLike
+from scipy.sparse import csr_matrix
+from sklearn import neighbors
+
+from parzen._data.counting import read_k
+from parzen._data.samples import Batch
+from parzen._estimators.base import fitted
+from parzen._estimators.neighbors.base import Searchable, Searcher, check_mode
+from parzen._estimators.neighbors.search import NearestNeighbors, NeighborSearch, RadiusSearch, read_radii
+
+
+class _Transformer(Searcher[Searchable]):
+    """A subclass adds `transform`."""
+
+    mode: str
+    _n_features_out = fitted("n_rows")
+
+    def fit(self, X: ArrayLike, y: None = None) -> Self:
+        """Keep a copy of the rows to search.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The training rows.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self
+        """
+        check_mode(self.mode)
+        return self._fit(X, None, None)
+
+    def _build(self, batch: Batch) -> Searchable:
+        return self._searchable(batch)
+
+
+class KNeighborsTransformer(_Transformer, NeighborSearch[Searchable], neighbors.KNeighborsTransformer):
+    """Turns rows into the graph of their k nearest training rows, for ``metric="precomputed"``.
+
+    Parameters
+    ----------
+    mode : {"distance", "connectivity"}, default="distance"
+        Whether the entries are distances or ones. With distances there is one more neighbour, since each
+        training row is its own.
+    n_neighbors, algorithm, leaf_size, metric, p, metric_params, n_jobs
+        As in `NearestNeighbors`.
+
+    Examples
+    --------
+    >>> KNeighborsTransformer(n_neighbors=1).fit_transform([[0], [3], [7]]).toarray()
+    array([[0., 3., 0.],
+           [3., 0., 0.],
+           [0., 4., 0.]])
+    """
+
+    _stored_as = "k-neighbors-transformer"
+
+    def __init__(
+        self,
+        *,
+        mode: str = "distance",
+        n_neighbors: Any = 5,
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        metric: Any = "minkowski",
+        p: float = 2,
+        metric_params: dict[str, Any] | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.mode = mode
+        self.n_neighbors = n_neighbors
+        self._set_search(metric, p, metric_params, algorithm, leaf_size, n_jobs)
+
+    def _check_fit(self) -> None:
+        read_k(self.n_neighbors, self.n_samples_fit_)
+
+    def transform(self, X: ArrayLike) -> csr_matrix:
+        """Return the graph.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_queries, n_features)
+            The queries.
+
+        Returns
+        -------
+        scipy.sparse.csr_matrix of shape (n_queries, n_samples_fit_)
+        """
+        return self.kneighbors_graph(X, self._default_k() + (self.mode == "distance"), self.mode)
+
+
+class RadiusNeighborsTransformer(
+    _Transformer, RadiusSearch[Searchable], neighbors.RadiusNeighborsTransformer
+):
+    """Turns rows into the graph of the training rows within a radius, for ``metric="precomputed"``.
+
+    Parameters
+    ----------
+    mode : {"distance", "connectivity"}, default="distance"
+        Whether the entries are distances or ones.
+    radius, algorithm, leaf_size, metric, p, metric_params, n_jobs
+        As in `NearestNeighbors`.
+
+    Examples
+    --------
+    >>> RadiusNeighborsTransformer(radius=3).fit_transform([[0], [3], [7]]).toarray()
+    array([[0., 3., 0.],
+           [3., 0., 0.],
+           [0., 0., 0.]])
+    """
+
+    _stored_as = "radius-neighbors-transformer"
+
+    def __init__(
+        self,
+        *,
+        mode: str = "distance",
+        radius: float = 1.0,
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        metric: Any = "minkowski",
+        p: float = 2,
+        metric_params: dict[str, Any] | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.mode = mode
+        self.radius = radius
+        self._set_search(metric, p, metric_params, algorithm, leaf_size, n_jobs)
+
+    def _check_fit(self) -> None:
+        read_radii(self.radius, 1)
+
+    def transform(self, X: ArrayLike) -> csr_matrix:
+        """Return the graph, with each row's entries nearest first.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_queries, n_features)
+            The queries.
+
+        Returns
+        -------
+        scipy.sparse.csr_matrix of shape (n_queries, n_samples_fit_)
+        """
+        return self.radius_neighbors_graph(X, mode=self.mode, sort_results=True)
+
+
+def kneighbors_graph(
+    X: Any,
+    n_neighbors: int,
+    *,
+    mode: str = "connectivity",
+    metric: Any = "minkowski",
+    p: float = 2,
+    metric_params: dict[str, Any] | None = None,
+    include_self: bool | str = False,
+    n_jobs: int | None = None,
+) -> csr_matrix:
+    """Return the graph that joins each row to its k nearest.
+
+    Parameters
+    ----------
+    X : array-like or sparse matrix of shape (n_samples, n_features), or a fitted estimator
+        The rows. An estimator's metric must be the one that is named here.
+    n_neighbors, metric, p, metric_params, n_jobs
+        As in `NearestNeighbors`.
+    mode : {"connectivity", "distance"}, default="connectivity"
+        Whether the entries are ones or distances.
+    include_self : bool or "auto", default=False
+        Whether a row is its own first neighbour. "auto" is True for connectivity only.
+
+    Returns
+    -------
+    scipy.sparse.csr_matrix of shape (n_samples, n_samples)
+
+    Examples
+    --------
+    >>> kneighbors_graph([[0], [3], [7]], 1).indices.tolist()
+    [1, 0, 1]
+    """
+    model = _fitted_on(X, {"metric": metric, "p": p, "metric_params": metric_params}, n_jobs)
+    return model.kneighbors_graph(_queries(model, X, include_self, mode), n_neighbors, mode)
+
+
+def radius_neighbors_graph(
+    X: Any,
+    radius: float,
+    *,
+    mode: str = "connectivity",
+    metric: Any = "minkowski",
+    p: float = 2,
+    metric_params: dict[str, Any] | None = None,
+    include_self: bool | str = False,
+    n_jobs: int | None = None,
+) -> csr_matrix:
+    """Return the graph that joins each row to those within a radius, the boundary included.
+
+    Parameters
+    ----------
+    X, mode, metric, p, metric_params, include_self, n_jobs
+        As in `kneighbors_graph`.
+    radius : float
+        How far an edge reaches.
+
+    Returns
+    -------
+    scipy.sparse.csr_matrix of shape (n_samples, n_samples)
+
+    Examples
+    --------
+    >>> radius_neighbors_graph([[0], [3], [7]], 3).nnz
+    2
+    """
+    model = _fitted_on(X, {"metric": metric, "p": p, "metric_params": metric_params}, n_jobs)
+    return model.radius_neighbors_graph(_queries(model, X, include_self, mode), radius, mode)
+
+
+def _fitted_on(X: Any, arguments: dict[str, Any], n_jobs: int | None) -> Any:
+    if not hasattr(X, "get_params"):
+        return NearestNeighbors(n_jobs=n_jobs, **arguments).fit(X)
+    for name, value in arguments.items():
+        if value is not getattr(X, name) and value != getattr(X, name):
+            raise ValueError(f"Got {value!r} for {name}, but the estimator has {getattr(X, name)!r}.")
+    return X
+
+
+def _queries(model: Any, X: Any, include_self: bool | str, mode: str) -> Any:
+    if include_self not in (True, False, "auto"):
+        raise ValueError(f"include_self must be True, False or 'auto'; got {include_self!r}.")
+    if not (mode == "connectivity" if include_self == "auto" else include_self):
+        return None
+    return model._fit_X if X is model else X

@@ -1,0 +1,227 @@
+"""Regression under a Parzen window.
+
+Degree 0 is the estimate of Nadaraya (1964), On estimating regression, and Watson (1964), Smooth regression
+analysis. It is a ratio of two of the engine's sums. Degree 1 fits a line at each query (`local_fit.py`).
+"""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from parzen._bandwidth.rules import choose_bandwidth, read_bandwidth
+from parzen._data.checks import check_rtol, is_number
+from parzen._data.dataset import map_rows
+from parzen._data.moments import constant_columns, deviations
+from parzen._data.queries import query_method
+from parzen._data.samples import Batch, Samples
+from parzen._data.space import Space, read_metric, read_space
+from parzen._engine import Floats, Index, Workers
+from parzen._engine.tolerance import for_ratios
+from parzen._estimators.base import fitted
+from parzen._estimators.explanation import Shares
+from parzen._estimators.neighbors.tiers import Tier, make_tiers, window_shares
+from parzen._estimators.regress.base import Regressor, as_columns, mean_target, no_predictions, target_range
+from parzen._estimators.regress.local_fit import LocalFit
+from parzen._estimators.regress.width import choose_width
+from parzen._estimators.state import State
+from parzen._smoothing.smoother import Bandwidth, Smoother, make_smoother, read_window, space_for
+from parzen.metrics._norms import _Norm
+from parzen.windows import Window
+
+LOWEST_LOG_SUM = -1e3  # Below it, the difference of two logarithms would lose digits.
+LEAST_SHARE = 1e-20  # Of a target's range. The engine's weights must be above 0.
+
+
+@dataclass(eq=False)
+class _Model:
+    """The samples under a smoother. Each index is made when it is first needed."""
+
+    samples: Samples
+    smoother: Smoother
+    degree: int
+    n_jobs: int | None
+
+    def _index(self, weights: Any) -> Index:
+        return self.smoother.space.index(self.samples.X, Workers(self.n_jobs), weights)
+
+    @cached_property
+    def of_masses(self) -> Index:
+        return self._index(self.samples.masses)
+
+    @cached_property
+    def ends(self) -> tuple[Floats, Floats]:
+        return target_range(self.samples)
+
+    @cached_property
+    def of_targets(self) -> list[Index]:
+        """For each output, an index whose weights are the masses times the target's share of its range."""
+        samples = self.samples
+        ranges = enumerate(zip(*self.ends, strict=True))
+        return [
+            self._index(map_rows(partial(_weights, output, *ends), samples.labels, samples.masses))
+            for output, ends in ranges
+        ]
+
+    @cached_property
+    def local_fit(self) -> LocalFit:
+        return LocalFit(self.samples, self.of_masses, self.smoother.window, self.degree)
+
+    @cached_property
+    def tiers(self) -> list[Tier]:
+        samples = self.samples
+        space = self.smoother.space
+        ones = map_rows(lambda labels: np.ones(len(labels)), samples.labels)
+        return make_tiers(
+            ones, samples.masses, lambda rows: space.index(samples.X[rows], Workers(self.n_jobs))
+        )
+
+    def predict(self, queries: Floats, rtol: float, workers: Workers) -> Floats:
+        """Return predictions of shape (n_queries, n_outputs), with NaN where the window is empty."""
+        window = self.smoother.window
+        width = self.smoother.width
+        if self.degree:
+            return self.local_fit.predict(queries, width, rtol, workers)
+        indexes = [self.of_masses, *self.of_targets]
+        logs = np.hstack(
+            [index.log_sums(queries, window, width, for_ratios(rtol), workers) for index in indexes]
+        )
+        is_far = logs[:, 0] < LOWEST_LOG_SUM
+        logs[is_far] = 0
+        lows, highs = self.ends
+        predictions = lows + (highs - lows) * np.exp(np.minimum(logs[:, 1:] - logs[:, :1], 0))
+        if is_far.any():
+            predictions[is_far] = self.local_fit.predict(queries[is_far], width, rtol, workers)
+        return predictions
+
+
+def _weights(output: int, low: float, high: float, targets: Floats, masses: Floats | None) -> Floats:
+    shares = np.maximum((as_columns(targets)[:, output] - low) / (high - low or 1.0), LEAST_SHARE)
+    return shares if masses is None else np.maximum(shares * masses, np.finfo(float).tiny)
+
+
+class ParzenRegressor(Regressor[_Model]):
+    """Predicts from a mean or a line that is fitted under a window on each query.
+
+    Far from the data, a window with a tail gives the nearest row's target. An empty window gives the mean of
+    all the targets. Where the rows under the window cannot fix a line, it fades to their mean.
+
+    Parameters
+    ----------
+    bandwidth : float, array-like, str or callable, default="auto"
+        As in `KernelDensity`. "auto" is each feature's standard deviation, times the one factor that has
+        the least leave-one-out squared error; a row's copies are left out with it.
+    kernel, metric, metric_params, n_jobs
+        As in `ParzenClassifier`.
+    degree : {0, 1}, default=1
+        0 is the Nadaraya-Watson estimate, and 1 is local linear.
+    rtol : float, default=1e-6
+        The greatest error in a weighted mean, as a share of the targets' range. A line leaves out rows
+        that together have at most this share of the weight.
+
+    Attributes
+    ----------
+    bandwidth_ : float or ndarray
+        The bandwidth in use.
+
+    Examples
+    --------
+    >>> X = [[0], [1], [2], [3]]
+    >>> y = [10, 20, 30, 40]
+    >>> [ParzenRegressor(1.0, degree=degree).fit(X, y).predict([[0]]).round(2) for degree in (0, 1)]
+    [array([15.19]), array([10.])]
+    """
+
+    bandwidth_ = fitted("smoother.bandwidth")
+    _stored_as = "parzen-regressor"
+    _tuned_arguments = ("bandwidth",)
+
+    def __init__(
+        self,
+        bandwidth: Any = "auto",
+        kernel: str | Window = "gaussian",
+        metric: Any = "euclidean",
+        degree: int = 1,
+        *,
+        rtol: float = 1e-6,
+        metric_params: dict[str, Any] | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.bandwidth = bandwidth
+        self.kernel = kernel
+        self.metric = metric
+        self.degree = degree
+        self.rtol = rtol
+        self.metric_params = metric_params
+        self.n_jobs = n_jobs
+
+    def _check_rows(self, rows: NDArray[Any]) -> None:
+        if not (is_number(self.degree) and self.degree in (0, 1)):
+            raise ValueError(f"degree must be 0, for a mean, or 1, for a line; got {self.degree!r}.")
+        check_rtol(self.rtol)
+        read_window(self.kernel)
+        read_bandwidth(self.bandwidth, rows.shape[1])
+        read_metric(self.metric, 2, self.metric_params)._check(rows)
+
+    def _export_tuned(self) -> State:
+        return {"bandwidth": self.bandwidth_}
+
+    def _build(self, batch: Batch) -> _Model:
+        samples = self._samples(batch)
+        unlabelled = Samples(*samples.arrays()[:-1])
+        window = read_window(self.kernel)
+        space = space_for(window, read_space(self.metric, 2, self.metric_params, unlabelled))
+        is_auto = isinstance(self.bandwidth, str) and self.bandwidth == "auto"
+        bandwidth = self._best_bandwidth(samples, space, window) if is_auto else self.bandwidth
+        choice = choose_bandwidth(bandwidth, window, space, unlabelled, self._workers())
+        return _Model(
+            samples, make_smoother(choice.value, window, space, samples.X), int(self.degree), self.n_jobs
+        )
+
+    def _best_bandwidth(self, samples: Samples, space: Space, window: Window) -> Bandwidth:
+        # A metric that is no norm, or that scales the features itself, takes one width.
+        has_own_scales = (
+            space.units is not None or space.matrix is not None or not isinstance(space.metric, _Norm)
+        )
+        if has_own_scales or samples.X.shape[1] == 1:
+            return choose_width(samples, space, window, int(self.degree), self._workers())
+        scales = np.where(constant_columns(samples), 1.0, deviations(samples))
+        return scales * choose_width(
+            samples, space.divided(scales), window, int(self.degree), self._workers()
+        )
+
+    def _placed(self, X: ArrayLike) -> Floats:
+        return self._model.smoother.space.place(self._queries(X), self._workers())
+
+    def _voter_count(self) -> int:
+        return len(self._model.samples.X)
+
+    def _shares(self, X: ArrayLike, n_rows: int) -> Shares:
+        model = self._model
+        window = model.smoother.window
+        width = model.smoother.width
+        queries = self._placed(X)
+        log_totals = model.of_masses.log_sums(queries, window, width, check_rtol(self.rtol), self._workers())
+        n_rows = min(n_rows, self._voter_count())
+        return window_shares(model.tiers, queries, window, width, log_totals, n_rows, self._workers())
+
+    @query_method(no_predictions)
+    def predict(self, X: ArrayLike) -> Floats:
+        """Return the fitted mean or line at each row.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_queries, n_features)
+            The queries.
+
+        Returns
+        -------
+        ndarray of shape (n_queries,) or (n_queries, n_outputs)
+        """
+        model = self._model
+        predictions = model.predict(self._placed(X), check_rtol(self.rtol), self._workers())
+        if np.isnan(predictions).any():
+            predictions = np.where(np.isnan(predictions), mean_target(model.samples), predictions)
+        return self._shaped(predictions)

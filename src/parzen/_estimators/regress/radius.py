@@ -1,0 +1,92 @@
+"""Regression on the rows within a radius."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn import neighbors
+
+from parzen._data.queries import query_method
+from parzen._data.samples import Batch
+from parzen._engine import Floats
+from parzen._estimators.explanation import Shares
+from parzen._estimators.neighbors.radius import RadiusModel, WeightedRadius, sum_by_query
+from parzen._estimators.regress.base import Regressor, as_columns, mean_target, no_predictions
+
+
+class RadiusNeighborsRegressor(
+    Regressor[RadiusModel], WeightedRadius[RadiusModel], neighbors.RadiusNeighborsRegressor
+):
+    """Predicts the mean target of the samples within a radius; of all of them, with a warning, if none is.
+
+    Parameters
+    ----------
+    radius : float, default=1.0
+        How far the neighbours may be. The boundary is included.
+    weights : {"uniform", "distance"} or callable, default="uniform"
+        Whether the neighbours count equally, inversely to distance, or by a function of one query's
+        distances, of shape (1, n_found).
+    p, metric, metric_params, algorithm, leaf_size, n_jobs
+        As in `NearestNeighbors`.
+
+    Examples
+    --------
+    >>> RadiusNeighborsRegressor(1.5).fit([[0], [1], [2], [9]], [0, 10, 20, 90]).predict([[0], [8]])
+    array([ 5., 90.])
+    """
+
+    _stored_as = "radius-neighbors-regressor"
+
+    def __init__(
+        self,
+        radius: Any = 1.0,
+        *,
+        weights: Any = "uniform",
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        p: float = 2,
+        metric: Any = "minkowski",
+        metric_params: dict[str, Any] | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.radius = radius
+        self.weights = weights
+        self._set_search(metric, p, metric_params, algorithm, leaf_size, n_jobs)
+
+    def _build(self, batch: Batch) -> RadiusModel:
+        samples = self._samples(self._with_handles(batch))
+        return RadiusModel(batch, samples, self._space(batch, samples), self._workers())
+
+    def _voter_count(self) -> int:
+        return len(self._model.samples.X)
+
+    def _shares(self, X: ArrayLike, n_rows: int) -> Shares:
+        return self._greatest_shares(X, n_rows)
+
+    @query_method(no_predictions)
+    def predict(self, X: ArrayLike | None) -> Floats:
+        """Return the weighted mean of the neighbours' targets.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_queries, n_features), or None
+            The queries. None stands for the training rows, each left out of its own mean.
+
+        Returns
+        -------
+        ndarray of shape (n_queries,) or (n_queries, n_outputs)
+        """
+        samples = self._model.samples
+        parts = []
+        for found, shares in self._shares_within(X):
+            by_query = sum_by_query(found, shares, np.arange(len(shares)), len(shares))
+            means = by_query @ as_columns(samples.labels[found.rows])
+            parts.append(np.where(by_query.sum(axis=1)[:, None] > 0, means, np.nan))
+        predictions = np.concatenate(parts)
+        is_alone = np.isnan(predictions[:, 0])
+        if is_alone.any():
+            message = f"Queries with no neighbour get the mean of all the targets: {is_alone.sum():,}."
+            warnings.warn(message, UserWarning, stacklevel=3)
+            predictions[is_alone] = mean_target(samples)
+        return self._shaped(predictions)
