@@ -113,11 +113,13 @@ class CrossValidation:
             scores=np.array([np.concatenate([fold.scores[each] for fold in folds]) for each in candidates]),
         )
 
-    def _fit_witnesses(self, rows: Integers, random: np.random.Generator) -> Witnesses | None:
+    def _fit_witnesses(
+        self, rows: Integers, random: np.random.Generator, is_final: bool = False
+    ) -> Witnesses | None:
         rows = subsample(self.task, rows, most_rows(self.task))
         if not can_bear_witness(self.task, rows):
             return None
-        return fit_witnesses(self.task.subset(rows), self.inputs, random)
+        return fit_witnesses(self.task.subset(rows), self.inputs, random, is_final)
 
     def _score_fold(self, split: Split, random: np.random.Generator, only: list[Candidate] | None) -> Fold:
         workers = self.workers
@@ -164,7 +166,7 @@ class CrossValidation:
             views = self.maker.views(average_metrics([fold.metrics for fold in held_out.folds]))
         witnesses = None
         if any(candidate.view in (TAUGHT, UNCHANGED) for candidate in chosen):
-            witnesses = self._fit_witnesses(np.arange(len(self.task.X)), self.random)
+            witnesses = self._fit_witnesses(np.arange(len(self.task.X)), self.random, is_final=True)
         return self._ensemble(self.task, chosen, views, witnesses)
 
     def fold_ensemble(self, held_out: HeldOutScores, weights: Floats, number: int) -> Ensemble:

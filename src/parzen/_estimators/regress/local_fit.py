@@ -50,11 +50,12 @@ class LocalFit:
         """Return predictions of shape (n_queries, n_outputs), with NaN where the window is empty."""
         asked: Any = LeftOut(queries.rows) if isinstance(queries, HeldOut) else queries
         places = np.asarray(self.index.points[asked.rows] if isinstance(queries, HeldOut) else queries, float)
-        nearest, nearest_rows = (values[:, 0] for values in self.index.nearest(asked, 1, workers))
+        distances, rows = self.index.nearest(asked, 1, workers)
+        nearest = distances[:, 0]
         with np.errstate(over="ignore"):
             peaks = self.window._compiled_levels(nearest / width)
             # Beyond these radii, all the mass would add under rtol of the nearest row's weight.
-            nats = np.log(self.samples.size / self._least_mass(nearest_rows) / max(rtol, LEAST_RTOL))
+            nats = np.log(self.samples.size / self._least_mass(rows[:, 0]) / max(rtol, LEAST_RTOL))
             radii = np.where(peaks > -np.inf, width * self.window._radii_at(peaks - nats), 0)
         radii = np.maximum(radii, nearest) * (1 + 1e-12)
         n_columns = places.shape[1] * self.degree + 1

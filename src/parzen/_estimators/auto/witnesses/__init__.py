@@ -87,8 +87,8 @@ def most_rows(task: Task) -> int:
     return int(np.clip(MOST_CELLS // task.X.shape[1], 2000, MOST_ROWS))
 
 
-def fit_witnesses(task: Task, maker: InputMaker, random: np.random.Generator) -> Witnesses:
-    """Fit them all on a task's rows."""
+def fit_witnesses(task: Task, maker: InputMaker, random: np.random.Generator, is_final: bool) -> Witnesses:
+    """Fit them all on a task's rows; with more care if they are the final ones, and not a fold's."""
     inputs = maker(task.X, task.codes)
     classes, labels = np.unique(task.labels, return_inverse=True)
     response = Response(labels, task.amounts)
@@ -97,7 +97,7 @@ def fit_witnesses(task: Task, maker: InputMaker, random: np.random.Generator) ->
     sample = inputs.take(sample_rows(len(labels), 2000))
     hints = additive.importances(sample)
     folds = assign_folds(labels, task.groups, N_FOLDS, random)
-    boosting, gains = fit_boosting(inputs, response, level_counts, folds, hints)
+    boosting, gains = fit_boosting(inputs, response, level_counts, folds, hints, is_final)
     factors = _taught_factors(hints / (hints.sum() or 1) + gains / (gains.sum() or 1), additive(sample))
     known = classes if task.amounts is None else None
     found = Witnesses(maker, known, task.n_outputs, linear, additive, boosting, factors)

@@ -18,11 +18,12 @@ from parzen._estimators.auto.witnesses.target_encoding import encode_targets, lo
 from parzen._estimators.auto.witnesses.trees import Trees, outputs_of, read_trees
 
 MOST_COLUMNS = 24
+MOST_SCREENED = 400
 SCREENED_CELLS = 1_000_000
 SCREENING_TREES = 30
 MOST_TREES = 900
 ROWS_PER_TREE = 25  # So that the effort is in proportion to the table.
-FEWEST_ROUNDS = 12
+FEWEST_ROUNDS = 15
 FEWEST_ROWS_TO_STOP_EARLY = 400  # Fewer cannot spare any, and get a fixed number of small trees.
 FEW_TREES = 24
 N_BINS = 250
@@ -50,9 +51,17 @@ class Boosted(NamedTuple):
 
 
 def fit_boosting(
-    inputs: Inputs, response: Response, level_counts: list[int], folds: Integers, hints: Floats
+    inputs: Inputs,
+    response: Response,
+    level_counts: list[int],
+    folds: Integers,
+    hints: Floats,
+    is_final: bool,
 ) -> Boosted:
-    """Fit the trees. Rows of fold 0 tell when to stop. `hints` are another model's importances."""
+    """Fit the trees. Rows of fold 0 tell when to stop. `hints` are another model's importances.
+
+    A model that `is_final` is then grown again, as far, on all the rows.
+    """
     encoding = encode_targets(inputs.codes, level_counts, response.targets, folds)
     features = np.hstack([inputs.ranks, encoding.cross_fitted])
     n, width = features.shape
@@ -63,6 +72,10 @@ def fit_boosting(
     stops = (folds == 0) & np.isin(response.labels, response.labels[folds != 0])
     stops &= n >= FEWEST_ROWS_TO_STOP_EARLY
     trees, gains = _grow(model, features[:, columns], response, stops)
+    if is_final and stops.any():
+        trees, gains = _grow(
+            model.set_params(max_iter=model.n_iter_), features[:, columns], response, stops & False
+        )
     importances = np.zeros(width)
     importances[columns] = gains
     return Boosted(Boosting(trees, columns, encoding.tables), importances[: len(hints)])
@@ -79,12 +92,22 @@ def _booster_for(response: Response) -> Any:
         return _booster(
             response, int(np.clip(n // 2, 200, MOST_TREES)), n_leaves, 0.15, least_rows=8, patience=20
         )
-    n_rounds = max(min(n // ROWS_PER_TREE, MOST_TREES) // n_outputs, FEWEST_ROUNDS + 100 // n_outputs**2)
+    if n_outputs == 1:  # A rare class lives in small corners, and gives few rows by which to stop.
+        n_leaves = int(np.clip(np.sqrt(n) / 5, 6, 31))
+        return _booster(
+            response, int(np.clip(n // 10, 100, MOST_TREES)), n_leaves, 0.1, least_rows=10, patience=12
+        )
+    n_rounds = max(min(n // ROWS_PER_TREE, MOST_TREES) // n_outputs, FEWEST_ROUNDS)
     return _booster(response, n_rounds, n_leaves, rate=0.1 + 0.025 * min(n_outputs, 8))
 
 
 def _screen(features: Floats, response: Response, hints: Floats) -> Integers:
     """Return the columns that matter most, ascending."""
+    if features.shape[1] > MOST_SCREENED:  # scikit-learn takes a while over each, however few the rows.
+        targets = response.targets - response.targets.mean(axis=0)
+        strengths = np.square(features.T @ targets).sum(axis=1) / (features.var(axis=0) + 1e-12)
+        kept = np.sort(np.lexsort([-strengths, hints == 0])[:MOST_SCREENED])
+        return kept[_screen(features[:, kept], response, hints[kept])]
     rows = sample_rows(len(features), max(SCREENED_CELLS // features.shape[1], 1000))
     rows = np.union1d(rows, np.unique(response.labels, return_index=True)[1])
     amounts = None if response.amounts is None else response.amounts[rows]
