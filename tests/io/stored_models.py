@@ -13,11 +13,15 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 import parzen
 from parzen._app.analysis.tuning import tune
 from parzen._app.analysis.unlabelled import estimate_density
-from parzen._io.models import container
+from parzen._estimators.auto.learners import LEARNERS
+from parzen._estimators.auto.witnesses import WITNESSES
+from parzen._estimators.auto.witnesses.additive import BASIS_SIZES, N_COLUMNS
+from parzen._io.models import container, registry
 from parzen._io.tables.options import Options
 from parzen._io.tables.table import read_table
 
@@ -29,6 +33,7 @@ COUNTS = np.r_[0, RANDOM.integers(1, 4, 44)]
 TABLE = pd.DataFrame({"x": X[:, 0], "y": 1000 * X[:, 1], "site": RANDOM.choice(["N", "S"], 45), "kind": Y})
 QUERIES = [[-0.29, 1.57], [-0.43, -0.74]]
 TABLE_QUERIES = {"site": ["N", "W"], "x": [0.5, -1.0], "y": [1000, -500]}
+AMOUNTS = X.sum(axis=1)
 
 
 def as_read(frame, **named):
@@ -38,12 +43,39 @@ def as_read(frame, **named):
         return read_table(f"{folder}/table.csv", Options(), **named)
 
 
-def table_classifier(method):
-    return next(tune(as_read(TABLE, labelled=True), [method], 0, lambda *_: None)).model
+def table_model(method, table=TABLE):
+    return next(tune(as_read(table, labelled=True), [method], 0, lambda *_: None)).model
 
 
 def table_density(columns):
     return estimate_density(as_read(TABLE, labelled=False, columns=columns), "auto", "gaussian")
+
+
+def witnessed(kind):
+    """Return a blend with every witness, kind of term and view, and a category of many levels."""
+    random = np.random.default_rng(1)
+    table = pd.DataFrame(random.normal(size=(120, 2)).round(2), columns=["x", "y"])
+    table["site"] = random.choice(list("ABCDEFGHIJKN"), 120)
+    amounts = table.x * table.y + np.sin(2 * table.x) + (table.site > "F")
+    is_numeric = kind is parzen.AutoRegressor
+    model = kind().fit(table, amounts if is_numeric else np.digitize(amounts, [0, 1]))
+    tree = registry.to_tree(model)
+    ensemble = tree.state["ensemble"]
+    width = len(ensemble["witnesses"]["additive"]["intercept"])
+    ensemble["witnesses"]["additive"]["terms"] = [
+        [term, [0, 1][: N_COLUMNS[term]], random.normal(size=(size, width)) / 4]
+        for term, size in BASIS_SIZES.items()
+    ]
+    ensemble["witness_weights"] = dict.fromkeys(WITNESSES, 0.2)
+    learners = ["k-neighbors-mean", "radial-basis"] if is_numeric else ["k-neighbors"]
+    settings = [[next(iter(LEARNERS[learner].rules.values()))] for learner in learners]
+    tree.state["leading_view"] = None
+    ensemble["views"] = []
+    ensemble["members"] = [
+        {"learner": learner, "view": None, "width": 1.0, "settings": setting, "weights": np.array([0.2])}
+        for learner, setting in zip(learners, settings, strict=True)
+    ]
+    return registry.from_tree(tree)
 
 
 @cache
@@ -61,12 +93,28 @@ def fitted_models():
             "pnn-classifier": parzen.PNNClassifier().partial_fit(X, Y, classes=["a", "b", "c", "d"]),
             "k-neighbors-classifier": knn.fit(X, Y.astype(object)),
             "auto-classifier": parzen.load(MODELS / "1" / "auto-every-rule.parzen"),
-            "table-auto": table_classifier("auto"),
-            "table-knn": table_classifier("knn"),
+            "k-neighbors-regressor": parzen.KNeighborsRegressor("auto").fit(X, np.c_[AMOUNTS, X], COUNTS),
+            "radius-neighbors-regressor": parzen.RadiusNeighborsRegressor(2).fit(X, AMOUNTS),
+            "radius-neighbors-classifier": parzen.RadiusNeighborsClassifier(2).fit(X, Y),
+            "parzen-regressor": parzen.ParzenRegressor().fit(X, np.sin(AMOUNTS)),
+            "local-outlier-factor": parzen.LocalOutlierFactor(5, novelty=True).fit(X),
+            "k-neighbors-transformer": parzen.KNeighborsTransformer(metric="canberra").fit(X),
+            "radius-neighbors-transformer": parzen.RadiusNeighborsTransformer().fit(X[:8]),
+            "sparse-rows": parzen.NearestNeighbors(2, metric="cosine").fit(sparse.csr_array(X * (X > -1))),
+            "sphere": parzen.KernelDensity(metric="haversine").fit(X / 4),
+            "table-amounts": table_model("knn", TABLE.iloc[:, ::-1]),
+            "witnessed-classes": witnessed(parzen.AutoClassifier),
+            "witnessed-amounts": witnessed(parzen.AutoRegressor),
+            "table-auto": table_model("auto"),
+            "table-knn": table_model("knn"),
         }
 
 
 def queries_for(name):
+    if name == "table-amounts":
+        return TABLE_QUERIES | {"kind": ["a", "b"]}
+    if name.startswith("witnessed"):
+        return {"x": [0.5, -1.0], "y": [1.0, -0.5], "site": ["N", "W"]}
     return TABLE_QUERIES if name.startswith("table") else QUERIES
 
 

@@ -17,6 +17,14 @@ COMMON = "arguments feature_names clocks"
 ROWS = f"{COMMON} X y weights"
 ENCODER = "column fill levels marks_missing coded_levels"
 VIEW = "centre scale knots knot_values linear_map"
+ADDITIVE = "intercept slopes terms effects"
+WITNESSES = {
+    "ensemble.witnesses": "classes tree_columns target_encodings taught_factors",
+    "ensemble.witnesses.inputs": "columns centre scale knots knot_values",
+    "ensemble.witnesses.linear": ADDITIVE,
+    "ensemble.witnesses.additive": ADDITIVE,
+    "ensemble.witnesses.trees": "baseline roots features values lefts rights",
+}
 SCHEMA = {
     "kernel-density": {"": ROWS, "tuned": "bandwidth rule curve adaptive"},
     "k-neighbors-density": {"": ROWS, "tuned": ""},
@@ -46,6 +54,26 @@ SCHEMA = {
         "scaling.view": VIEW,
     },
 }
+FIRST_SCHEMA = set(SCHEMA)  # The models that version 1 has.
+SCHEMA |= {
+    "k-neighbors-regressor": {"": ROWS, "tuned": "losses"},
+    "radius-neighbors-regressor": {"": ROWS, "tuned": ""},
+    "radius-neighbors-classifier": {"": ROWS, "tuned": "classes"},
+    "parzen-regressor": {"": ROWS, "tuned": "bandwidth"},
+    "local-outlier-factor": {"": ROWS, "tuned": ""},
+    "k-neighbors-transformer": {"": ROWS, "tuned": ""},
+    "radius-neighbors-transformer": {"": ROWS, "tuned": ""},
+    "auto-regressor": {
+        "": f"{COMMON} n_features conformity leading_view leading_width units offset",
+        "encoder": ENCODER,
+        "ensemble": "X codes labels amounts views witness_weights",
+        "ensemble.members": "learner view width settings weights",
+        "trials": "rule view error share",
+        **WITNESSES,
+    },
+}
+FIXTURES = {"table": "table-knn", "auto-regressor": "witnessed-amounts"}
+AMOUNT_SETTINGS = {"k-neighbors-mean": {"k"}, "radial-basis": {"width", "ridge"}}
 SETTINGS = {
     "parzen": {"width"},
     "pnn": {"width"},
@@ -78,21 +106,21 @@ def keys_of(value, prefix=""):
     """Return the dotted keys within a state, but not those that users choose."""
     if isinstance(value, list):
         return set().union(*(keys_of(item, prefix) for item in value))
-    if not isinstance(value, dict) or prefix.endswith(("arguments.", "clocks.", "settings.")):
+    if not isinstance(value, dict) or prefix.endswith(("arguments.", "clocks.", "settings.", "weights.")):
         return set()
     return set().union(*({prefix + key} | keys_of(item, f"{prefix}{key}.") for key, item in value.items()))
 
 
 @pytest.mark.parametrize("name", SCHEMA)
 def test_a_state_has_the_pinned_keys(name):
-    tree = registry.to_tree(fitted_models()["table-knn" if name == "table" else name])
+    tree = registry.to_tree(fitted_models()[FIXTURES.get(name, name)])
     assert (tree.family, tree.name) == ("model", name)
     assert keys_of(tree.state) == pinned_keys(name)
 
 
 def test_the_stored_names_are_pinned():
     assert set(SCHEMA) <= set(registry.families()["model"])
-    assert {name: set(LEARNERS[name].limits) for name in SETTINGS} == SETTINGS
+    assert {name: set(learner.limits) for name, learner in LEARNERS.items()} == SETTINGS | AMOUNT_SETTINGS
     for name, metric in METRICS.items():
         assert registry.to_tree(metric) == Stored("metric", name, {"p": 3.0} if name == "minkowski" else {})
     for name in WINDOWS.split():
@@ -108,12 +136,15 @@ def test_the_header_holds_only_the_version_and_the_checksum(tmp_path):
         np.testing.assert_array_equal(file.get_tensor("0"), X)
 
 
-@pytest.mark.parametrize("version", ["1", "2"])
-def test_each_version_has_a_file_of_every_kind_and_every_base_learner(version):
+@pytest.mark.parametrize(
+    ("version", "kinds", "learners"),
+    [("1", FIRST_SCHEMA, SETTINGS), ("2", SCHEMA, SETTINGS | AMOUNT_SETTINGS)],
+)
+def test_each_version_has_a_file_of_every_kind_and_every_base_learner(version, kinds, learners):
     trees = [files.read_tree(container.read(path)) for path in (MODELS / version).glob("*.parzen")]
-    assert {tree.name for tree in trees} >= set(SCHEMA)
-    ensembles = [tree.state["ensemble"] for tree in trees if tree.name == "auto-classifier"]
-    assert {member["learner"] for ensemble in ensembles for member in ensemble["members"]} >= set(SETTINGS)
+    assert {tree.name for tree in trees} >= set(kinds)
+    ensembles = [tree.state["ensemble"] for tree in trees if tree.name.startswith("auto")]
+    assert {member["learner"] for ensemble in ensembles for member in ensemble["members"]} >= set(learners)
 
 
 @pytest.mark.parametrize("path", STORED, ids=lambda path: f"{path.parent.name}-{path.stem}")

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import issparse
-from stored_models import TABLE, as_read, table_classifier, table_density
+from stored_models import TABLE, as_read, table_density, table_model
 
 import parzen
 from parzen._io.table_model import TableModel
@@ -38,7 +38,7 @@ def model_of(kind):
     if kind == "outliers":
         table = as_read(TABLE, labelled=False, columns=["x", "y"])
         return TableModel(table.schema, parzen.DensityOutlierDetector(0.2).fit(table.features))
-    return table_classifier(kind)
+    return table_model(kind)
 
 
 def prepared_queries(model):

@@ -4,10 +4,14 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from parzen._data.checks import check_count
+from parzen._data.dataset import selected
+from parzen._data.queries import query_method
+from parzen._data.samples import rows_with_weight
 from parzen._engine import Floats, Integers
+from parzen._estimators.base import Estimator, Model
 
 EXPLAINING_ROWS = 30  # A blend's answer is shared among at least so many rows.
 
@@ -72,3 +76,37 @@ def no_explanation(model: Any, n_rows: int) -> Explanation:
     rows = np.empty(shape, np.int64)
     labels = np.empty(shape, model.classes_.dtype) if hasattr(model, "classes_") else model._no_targets(shape)
     return Explanation(rows, labels, shares=np.empty(shape), distances=np.empty(shape))
+
+
+class Explainer(Estimator[Model]):
+    """An estimator whose answers are shared among its training rows."""
+
+    def _voter_count(self) -> int:
+        """Return how many samples have weight."""
+        raise NotImplementedError
+
+    def _shares(self, X: ArrayLike, n_rows: int) -> Shares:
+        """Return the samples with the greatest shares of each query's weight."""
+        raise NotImplementedError
+
+    @query_method(no_explanation)
+    def explain(self, X: ArrayLike, n_rows: int = 5) -> Explanation:
+        """Return the training rows behind each prediction, with their shares of the vote or the weight.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_queries, n_features)
+            The queries.
+        n_rows : int, default=5
+            How many training rows to return for each.
+
+        Returns
+        -------
+        Explanation
+            Its ``rows``, ``labels``, ``shares`` and ``distances`` have shape (n_queries, n_rows),
+            greatest share first. Several outputs add an axis to the labels.
+        """
+        found = self._shares(X, check_count("n_rows", n_rows))
+        batch = self._training_data()
+        rows = selected(rows_with_weight(batch), found.rows)
+        return Explanation(rows, batch.y[rows], found.shares, found.distances)

@@ -8,18 +8,16 @@ from scipy.sparse import issparse
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import validate_data
 
-from parzen._data.checks import check_count, check_in_memory, check_labels
-from parzen._data.dataset import selected
-from parzen._data.queries import query_method
-from parzen._data.samples import Batch, Samples, rows_with_weight
-from parzen._estimators.base import Estimator, Model, fitted
+from parzen._data.checks import check_in_memory, check_labels
+from parzen._data.samples import Batch, Samples
+from parzen._estimators.base import Model, fitted
 from parzen._estimators.classify.classes import labelled_samples, samples_with_outputs
 from parzen._estimators.classify.decisions import Decider
-from parzen._estimators.explanation import Explanation, Shares, no_explanation
+from parzen._estimators.explanation import Explainer
 from parzen._estimators.state import State
 
 
-class Classifier(Decider, Estimator[Model]):
+class Classifier(Decider, Explainer[Model]):
     """A subclass adds `predict_proba`, `_voter_count` and `_shares`, and its model has `classes`."""
 
     priors: Any
@@ -130,36 +128,6 @@ class Classifier(Decider, Estimator[Model]):
                 raise ValueError("priors and costs need one label for each row, but y has several.")
             return samples_with_outputs(batch)
         return labelled_samples(batch, self._declared, self.priors, self.costs)
-
-    def _voter_count(self) -> int:
-        """Return how many samples have a vote."""
-        raise NotImplementedError
-
-    def _shares(self, X: ArrayLike, n_rows: int) -> Shares:
-        """Return the samples with the greatest shares of each vote."""
-        raise NotImplementedError
-
-    @query_method(no_explanation)
-    def explain(self, X: ArrayLike, n_rows: int = 5) -> Explanation:
-        """Return the training rows behind each prediction, with their shares of the vote.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_queries, n_features)
-            The queries.
-        n_rows : int, default=5
-            How many training rows to return for each.
-
-        Returns
-        -------
-        Explanation
-            Its ``rows``, ``labels``, ``shares`` and ``distances`` have shape (n_queries, n_rows),
-            greatest share first.
-        """
-        found = self._shares(X, check_count("n_rows", n_rows))
-        batch = self._training_data()
-        rows = selected(rows_with_weight(batch), found.rows)
-        return Explanation(rows, batch.y[rows], found.shares, found.distances)
 
 
 def _are_plain_classes(y: Any, n: int) -> bool:

@@ -6,13 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.validation import validate_data
 
-from parzen._data.checks import check_count, check_finite, check_labels
-from parzen._data.dataset import selected
-from parzen._data.queries import query_method
+from parzen._data.checks import check_finite, check_labels
 from parzen._data.samples import Batch, Samples, rows_with_weight, samples_of
 from parzen._engine import Floats
-from parzen._estimators.base import Estimator, Model
-from parzen._estimators.explanation import Explanation, Shares, no_explanation
+from parzen._estimators.base import Model
+from parzen._estimators.explanation import Explainer
 from parzen._estimators.regress.scoring import Predictor
 
 
@@ -21,7 +19,7 @@ def no_predictions(model: "Regressor[Any]") -> Floats:
     return model._no_targets((0,))
 
 
-class Regressor(Predictor, Estimator[Model]):
+class Regressor(Predictor, Explainer[Model]):
     """A subclass adds `predict`, `_voter_count` and `_shares`. Its samples' labels are their targets."""
 
     def __sklearn_tags__(self) -> Any:
@@ -85,36 +83,6 @@ class Regressor(Predictor, Estimator[Model]):
     def _shaped(self, predictions: Floats) -> Floats:
         """Give predictions of shape (n_queries, n_outputs) the shape that the targets came in."""
         return predictions.reshape(len(predictions), *self._training_data().y.shape[1:])
-
-    def _voter_count(self) -> int:
-        """Return how many samples have weight."""
-        raise NotImplementedError
-
-    def _shares(self, X: ArrayLike, n_rows: int) -> Shares:
-        """Return the samples with the greatest shares of each query's weight."""
-        raise NotImplementedError
-
-    @query_method(no_explanation)
-    def explain(self, X: ArrayLike, n_rows: int = 5) -> Explanation:
-        """Return the training rows behind each prediction, with their shares of the weight.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_queries, n_features)
-            The queries.
-        n_rows : int, default=5
-            How many training rows to return for each.
-
-        Returns
-        -------
-        Explanation
-            Its ``rows``, ``labels`` (their targets), ``shares`` and ``distances`` have shape
-            (n_queries, n_rows), greatest share first. Several outputs add an axis to the labels.
-        """
-        found = self._shares(X, check_count("n_rows", n_rows))
-        batch = self._training_data()
-        rows = selected(rows_with_weight(batch), found.rows)
-        return Explanation(rows, batch.y[rows], found.shares, found.distances)
 
 
 def as_columns(targets: Floats, n_axes: int = 1) -> Floats:
