@@ -29,7 +29,7 @@ if __name__ == "__main__":
     print("| Table | Unexplained | Boosting's | Ratio | 90% intervals cover |\n|---|" + "--:|" * 4)
     ratios = []
     for name, X, y in numeric_tables():
-        ours, theirs, covered = compare(X, y, int(sys.argv[1]) if len(sys.argv) > 1 else 1)
+        ours, theirs, covered = compare(X, y, int(sys.argv[1]) if len(sys.argv) > 1 else 3)
         ratios.append(ours / theirs)
         print(f"| {name} | {ours:.3f} | {theirs:.3f} | {ratios[-1]:.2f} | {covered:.1%} |", flush=True)
     print(f"The ratios' mean: {np.mean(ratios):.2f}; geometric: {gmean(ratios):.2f}")
