@@ -18,6 +18,11 @@ from parzen.metrics import Metric
 
 def sparse_rows(matrix: Any, is_graph: bool) -> SparseRows:
     """Return a checked copy of a matrix. A graph's stored zeros are distances; other rows lose theirs."""
+    if is_graph and matrix.format in ("bsr", "dia", "dok"):
+        raise TypeError(
+            f"A graph in {matrix.format} format may lose stored zeros or gain some, and those "
+            "are distances. Build it as csr, csc, coo or lil."
+        )
     matrix = sparse.csr_array(matrix, dtype=float, copy=True)
     matrix.check_format(full_check=True)  # Kernels trust it.
     matrix.sum_duplicates()

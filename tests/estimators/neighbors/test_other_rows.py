@@ -138,3 +138,18 @@ def test_a_query_with_no_neighbour_in_a_radius_vote():
     assert model.predict([[5], [9]]).tolist() == ["b", "a"]
     with pytest.raises(TypeError, match="outlier_label"):
         model.set_params(outlier_label=-1).fit([[0], [5]], ["a", "b"])
+
+
+@pytest.mark.parametrize("form", ["csc", "coo", "lil", "bsr", "dia", "dok"])
+@pytest.mark.filterwarnings("ignore::scipy.sparse.SparseEfficiencyWarning")
+def test_a_graph_keeps_its_zero_distances_or_its_format_is_refused(form):
+    graph = parzen.kneighbors_graph(X, 4, mode="distance")
+    model = parzen.NearestNeighbors(3, metric="precomputed")
+    if form in ("bsr", "dia", "dok"):
+        with pytest.raises(TypeError, match=form):
+            model.fit(graph.asformat(form))
+        with pytest.raises(TypeError, match=form):
+            model.fit(graph).kneighbors(graph.asformat(form))
+    else:
+        distances, _ = model.fit(graph.asformat(form)).kneighbors(graph.asformat(form))
+        assert_allclose(distances, np.sort(oracle.distances(X, X))[:, 1:4])

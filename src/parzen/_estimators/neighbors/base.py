@@ -81,7 +81,7 @@ class Searcher(Estimator[SearchModel]):
     def _validation(self) -> dict[str, Any]:
         is_of_bits = isinstance(self.metric, str) and issubclass(NAMED.get(self.metric, Metric), BitMetric)
         dtypes = AS_FLOATS["dtype"] + [np.bool_, np.uint8] * is_of_bits
-        return AS_FLOATS | {"dtype": dtypes, "accept_sparse": "csr"}
+        return AS_FLOATS | {"dtype": dtypes, "accept_sparse": self._is_precomputed() or "csr"}
 
     def _keep(self, dataset: DataSet, rows: Any) -> Any:
         metric = self._metric()
