@@ -21,7 +21,7 @@ from parzen._io.tables.schema import find_column
 from parzen._io.tables.sources import Source
 from parzen._io.tables.table import Table, notes_on_second_file
 
-ANSWERED_CELLS = 250_000  # A file is answered in parts of about this size, which bounds the memory.
+ANSWERED_CELLS = 100_000  # A file is answered in parts of about this size, which bounds the memory.
 FEWEST_COLUMNS = 10  # That an answer is supposed to have.
 
 
