@@ -150,8 +150,12 @@ def sparse_search(rng, describe):
     model = parzen.NearestNeighbors(k, **({"metric": p} if p == "cosine" else {"p": p})).fit(
         sparse.csr_array(X)
     )
-    scale = np.abs(rows).max() or 1.0
-    D = oracle.cosine_distances(Q / scale, X / scale) if p == "cosine" else oracle.distances(Q, X, p)
+    scale = 2.0 ** np.frexp(np.abs(rows).max())[1]  # Exact, and keeps the naive powers in range.
+    D = (
+        oracle.cosine_distances(Q / scale, X / scale)
+        if p == "cosine"
+        else scale * oracle.distances(Q / scale, X / scale, p)
+    )
     atol = 1e-14 * (p == "cosine")
     distances, found = model.kneighbors(sparse.csr_array(Q))
     assert_allclose(distances, oracle.nearest(D, k)[0], rtol=1e-13, atol=atol)
