@@ -130,6 +130,24 @@ def check_classes(labels: Labels, raw: RawColumn) -> None:
         )
 
 
+def read_target(raw: RawColumn, reader: Reader, is_numeric: bool) -> tuple[NDArray[Any], str, list[str]]:
+    """Return the target, the sentence that introduces it, and any other notes."""
+    opening = f"The target is column {quoted(raw.name)}"
+    is_guess = reader.options.numeric is None
+    if is_numeric:
+        amounts = read_amounts(raw, reader)
+        if not np.ptp(amounts):
+            raise ValueError(
+                f"the target, column {quoted(raw.name)}, has one value. Choose another with --target."
+            )
+        return amounts, f"{opening}, a number{' (--classes overrides)' if is_guess else ''}.", []
+    labels = read_labels(raw, reader)
+    check_classes(labels, raw)
+    may_be_amounts = is_guess and labels.values.dtype != object and labels.n_classes > FEW_WHOLE_NUMBERS / 4
+    remedy = " (--numeric overrides)" if may_be_amounts else ""
+    return labels.values, f"{opening}, with {labels.n_classes} classes{remedy}.", labels.notes
+
+
 def match_training_labels(labels: Labels, training: NDArray[Any], keep_case: bool) -> Labels:
     """Spell a test table's labels as the `training` table does, and note those that it lacks."""
     classes = pd.unique(training).tolist()

@@ -1,7 +1,6 @@
-"""A whole table: which columns are features, which is the target, and what was done to them."""
+"""A whole table: its features, target, groups and times put together, with notes on what was done."""
 
 import codecs
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -11,32 +10,28 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from parzen._data.categories import without_serial_numbers
-from parzen._data.column_kinds import indexes_the_rows, tells_of_birth
 from parzen._engine import Floats, Integers
 from parzen._io.tables.categories import Categories
-from parzen._io.tables.chunk import Chunk, RawColumn, join_chunks, map_columns
+from parzen._io.tables.chunk import Chunk, RawColumn, join_chunks
 from parzen._io.tables.columns import Reader
+from parzen._io.tables.features import Features, Roles, find_roles, read_features, split_names
 from parzen._io.tables.guesses import Guess, Notes
 from parzen._io.tables.labels import (
-    FEW_WHOLE_NUMBERS,
-    check_classes,
     check_shares_a_class,
     drop_unlabelled,
     is_numeric_target,
     match_training_labels,
     read_amounts,
     read_labels,
+    read_target,
 )
 from parzen._io.tables.margins import without_margins
 from parzen._io.tables.messages import counted, listed, name_of_source, naming_source, quoted
-from parzen._io.tables.options import FILE_ORDER, Options
-from parzen._io.tables.schema import Schema, find_column, frame_of
+from parzen._io.tables.options import Options
+from parzen._io.tables.schema import Schema, frame_of
 from parzen._io.tables.set_aside import (
     AN_IDENTIFIER,
-    INDEX_OF_DATES,
     TOO_VARIED,
-    why_set_aside,
-    why_set_categories_aside,
 )
 from parzen._io.tables.sources import Source
 from parzen._io.tables.style import Style
@@ -83,37 +78,6 @@ class Table:
         return self.labels is not None and self.labels.dtype.kind == "f"
 
 
-@dataclass(frozen=True)
-class Roles:
-    """The positions of the columns that the options name: each field is a flag."""
-
-    target: int | None
-    group: int | None
-    time: int | None
-    identifier: int | None
-    drop: list[int]
-    keep: list[int]
-    category: list[int]
-    columns: list[int]
-
-    def candidates(self, width: int) -> list[int]:
-        """Return the columns that may become features."""
-        if self.columns:
-            return self.columns
-        taken = {self.target, self.group, self.time, self.identifier, *self.drop}
-        return [position for position in range(width) if position not in taken]
-
-
-@dataclass(frozen=True)
-class Features:
-    """The features' kinds and values, why the other candidates were set aside, and the clues; by position."""
-
-    kinds: dict[int, str]
-    values: dict[int, Floats | Categories]
-    set_aside: dict[int, str]
-    clues: dict[int, tuple[str, Floats | Categories]]
-
-
 def read_table(name: str, options: Options, labelled: bool, columns: Sequence[str] = ()) -> Table:
     """Read a `Source` whole.
 
@@ -149,22 +113,20 @@ def table_of(
 ) -> Table:
     """Do the work of `read_table` on rows that are in memory, and came from `source` if from one file."""
     notes = source.notes if source else Notes()
-    whole = without_margins(
-        whole, replace(options, expected=tuple(_split_names(columns, whole.names))), notes
-    )
+    whole = without_margins(whole, replace(options, expected=tuple(split_names(columns, whole.names))), notes)
     header = "a header" if whole.has_header else "no header"
     opening = [
         f"Read {counted(len(whole.lines), 'row')} and {counted(len(whole.names), 'column')}, with {header}."
     ]
     reader = Reader(options, notes, source.delimiter if source else None)
-    roles = _find_roles(whole.names, options, labelled, columns)
+    roles = find_roles(whole.names, options, labelled, columns)
     is_numeric = roles.target is not None and is_numeric_target(whole.column(roles.target), reader)
     whole, notes_on_rows = drop_unlabelled(whole, reader, roles.target, is_numeric=is_numeric)
-    features = _read_features(whole, reader, roles)
+    features = read_features(whole, reader, roles)
     labels = None
     notes_on_labels: list[str] = []
     if roles.target is not None:
-        labels, note, notes_on_labels = _read_target(whole.column(roles.target), reader, is_numeric)
+        labels, note, notes_on_labels = read_target(whole.column(roles.target), reader, is_numeric)
         opening.append(note)
     groups = None if roles.group is None else _read_groups(whole.column(roles.group), reader, notes_on_rows)
     times = None if roles.time is None else _read_times(whole, roles.time, reader)
@@ -188,24 +150,6 @@ def table_of(
         if isinstance(values, Categories):
             table.spellings[name] = values.spellings
     return table
-
-
-def _read_target(raw: RawColumn, reader: Reader, is_numeric: bool) -> tuple[NDArray[Any], str, list[str]]:
-    """Return the target, the sentence that introduces it, and any other notes."""
-    opening = f"The target is column {quoted(raw.name)}"
-    is_guess = reader.options.numeric is None
-    if is_numeric:
-        amounts = read_amounts(raw, reader)
-        if not np.ptp(amounts):
-            raise ValueError(
-                f"the target, column {quoted(raw.name)}, has one value. Choose another with --target."
-            )
-        return amounts, f"{opening}, a number{' (--classes overrides)' if is_guess else ''}.", []
-    labels = read_labels(raw, reader)
-    check_classes(labels, raw)
-    may_be_amounts = is_guess and labels.values.dtype != object and labels.n_classes > FEW_WHOLE_NUMBERS / 4
-    remedy = " (--numeric overrides)" if may_be_amounts else ""
-    return labels.values, f"{opening}, with {labels.n_classes} classes{remedy}.", labels.notes
 
 
 def _read_groups(raw: RawColumn, reader: Reader, notes: list[str]) -> NDArray[Any]:
@@ -259,95 +203,6 @@ def table_like(whole: Chunk, reader: Reader, like: Table) -> Table:
         table.labels = labels.values
         table.notes += labels.notes
     return table
-
-
-def _split_names(given: Sequence[str], names: list[str]) -> Iterator[str]:
-    for name in given:
-        yield from [name] if name in names else name.split(",")  # A name may itself hold a comma.
-
-
-def _find_roles(names: list[str], options: Options, labelled: bool, columns: Sequence[str]) -> Roles:
-    """Look up the columns that the user named. The target is by default the last."""
-    target = None
-    if labelled:
-        target = len(names) - 1 if options.target is None else find_column(names, options.target)
-    return Roles(
-        target=target,
-        group=find_column(names, options.group) if options.group else None,
-        time=find_column(names, options.time)
-        if options.time and (options.time != FILE_ORDER or FILE_ORDER in names)
-        else None,
-        identifier=find_column(names, options.identifier) if options.identifier else None,
-        drop=[find_column(names, name) for name in options.drop],
-        keep=[find_column(names, name) for name in options.keep],
-        category=[find_column(names, name) for name in options.category],
-        columns=[find_column(names, name) for name in _split_names(columns, names)],
-    )
-
-
-def _read_features(whole: Chunk, reader: Reader, roles: Roles) -> Features:
-    """Read each candidate column, and set aside those that cannot serve."""
-    names = whole.names
-    columns = {position: reader.column(whole.column(position)) for position in roles.candidates(len(names))}
-
-    def survey(position: int) -> str:
-        is_declared = position in roles.category or (position in whole.categories and not roles.columns)
-        kind = "category" if is_declared else reader.kind_of(columns[position])
-        reader.survey(kind, columns[position])
-        return kind
-
-    kinds = dict(zip(columns, map_columns(survey, list(columns), len(whole.lines)), strict=True))
-
-    values: dict[int, Floats | Categories] = {}
-    set_aside = {}
-    wanted = {*roles.keep, *roles.columns, *roles.category}
-    for position, kind in kinds.items():
-        column = columns.pop(position)  # Frees its readings.
-        if kind == "category":
-            categories = reader.categories(column.raw)
-            values[position] = categories
-            reason = why_set_categories_aside(names[position], categories)
-            if reason in (None, "constant") and roles.target is not None and categories.merged_by_case():
-                reader.notes.add(Guess.CASE, names[position])
-        else:
-            numbers = reader.read(kind, column)
-            values[position] = numbers
-            reason = why_set_aside(names[position], kind, numbers, whole.lines)
-        if reason and position not in wanted:
-            set_aside[position] = reason
-    if roles.target is None:
-        for position, kind in kinds.items():
-            if kind == "category" and roles.columns:
-                name = quoted(names[position])
-                raise ValueError(f"the column {name} holds text, and a density needs numbers.")
-            if kind == "category":
-                set_aside.setdefault(position, "text")
-    else:
-        dates = [
-            position
-            for position, kind in kinds.items()
-            if kind == "date"
-            and position not in {*wanted, *set_aside}
-            and not tells_of_birth(names[position])
-        ]
-        indexes = [position for position in dates if indexes_the_rows(np.asarray(values[position]))]
-        if len(indexes) + len(set_aside) < len(kinds):
-            set_aside |= dict.fromkeys(indexes, INDEX_OF_DATES)
-    clues = {}
-    for position, reason in set_aside.items():
-        if reason in (AN_IDENTIFIER, TOO_VARIED, INDEX_OF_DATES):
-            clues[position] = (kinds[position], values[position])
-        del kinds[position]
-        del values[position]
-
-    if not kinds:
-        reasons = [f"{quoted(names[position])} is {why}" for position, why in set_aside.items()]
-        cause = "; ".join(reasons) or "there is one column"
-        raise ValueError(f"no feature is left: {cause}. Try --keep, or --delimiter.")
-    used_names = [names[position] for position in kinds]
-    if len(set(used_names)) < len(used_names):
-        find_column(names, Counter(used_names).most_common(1)[0][0])  # Refuses a name that occurs twice.
-    return Features(kinds, values, set_aside, clues)
 
 
 def _schema_of(
