@@ -13,7 +13,6 @@ from parzen._engine import Floats
 from parzen._estimators.classify.base import Classifier
 from parzen._estimators.classify.classes import Classes, Outputs, each_output
 from parzen._estimators.classify.decisions import no_labels
-from parzen._estimators.explanation import Shares
 from parzen._estimators.neighbors.radius import RadiusModel, WeightedRadius, sum_by_query
 
 MOST_NAMED = 5
@@ -85,12 +84,6 @@ class RadiusNeighborsClassifier(
     def outlier_label_(self) -> list[Any] | None:
         """For each output, the label of a query with no neighbour."""
         return self._model.outlier_labels
-
-    def _voter_count(self) -> int:
-        return len(self._model.samples.X)
-
-    def _shares(self, X: ArrayLike, n_rows: int) -> Shares:
-        return self._greatest_shares(X, n_rows)
 
     def _votes(self, X: ArrayLike | None) -> tuple[list[Floats], NDArray[np.bool_]]:
         """Return each output's probabilities, and which queries have no neighbour."""

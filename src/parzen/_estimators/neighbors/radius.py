@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 
 from parzen._data.samples import Batch, Samples, rows_with_weight
 from parzen._engine import Floats, Integers, Workers
-from parzen._estimators.explanation import Shares
+from parzen._estimators.explanation import Explainer, Shares
 from parzen._estimators.neighbors.base import Searchable
 from parzen._estimators.neighbors.search import RadiusSearch, read_radii
 from parzen._estimators.neighbors.weights import read_weighting, relative_weights
@@ -27,7 +27,7 @@ class RadiusModel(Searchable):
 Model = TypeVar("Model", bound=RadiusModel)
 
 
-class WeightedRadius(RadiusSearch[Model]):
+class WeightedRadius(RadiusSearch[Model], Explainer[Model]):
     """Reads `radius` and `weights`."""
 
     weights: Any
@@ -51,10 +51,13 @@ class WeightedRadius(RadiusSearch[Model]):
             totals = np.bincount(found.askers(), weights, len(found.offsets) - 1)
             yield found, weights / np.where(totals > 0, totals, 1)[found.askers()]
 
-    def _greatest_shares(self, X: ArrayLike, n_rows: int) -> Shares:
+    def _voter_count(self) -> int:
+        return len(self._model.samples.X)
+
+    def _shares(self, X: ArrayLike, n_rows: int) -> Shares:
         """Return the rows with the greatest shares; where too few have any, the nearest of the others."""
         model = self._model
-        n_rows = min(n_rows, len(model.samples.X))
+        n_rows = min(n_rows, self._voter_count())
         distances, rows = model.index.nearest(self._placed(X), n_rows, self._workers())
         check_present(rows)
         greatest = Shares.none_yet(len(rows), n_rows)

@@ -10,7 +10,6 @@ from sklearn import neighbors
 from parzen._data.queries import query_method
 from parzen._data.samples import Batch
 from parzen._engine import Floats
-from parzen._estimators.explanation import Shares
 from parzen._estimators.neighbors.radius import RadiusModel, WeightedRadius, sum_by_query
 from parzen._estimators.regress.base import Regressor, as_columns, mean_target, no_predictions
 
@@ -57,12 +56,6 @@ class RadiusNeighborsRegressor(
     def _build(self, batch: Batch) -> RadiusModel:
         samples = self._samples(self._with_handles(batch))
         return RadiusModel(batch, samples, self._space(batch, samples), self._workers())
-
-    def _voter_count(self) -> int:
-        return len(self._model.samples.X)
-
-    def _shares(self, X: ArrayLike, n_rows: int) -> Shares:
-        return self._greatest_shares(X, n_rows)
 
     @query_method(no_predictions)
     def predict(self, X: ArrayLike | None) -> Floats:
