@@ -20,6 +20,7 @@ from parzen._bandwidth.shapes import ShapeSearch
 from parzen._bandwidth.sphere import width_on_sphere
 from parzen._bandwidth.standardised import Standardised
 from parzen._data.checks import check_array_argument, check_choice, check_positive, is_number
+from parzen._data.copies import snap_near_copies
 from parzen._data.moments import constant_columns, covariance, deviations
 from parzen._data.samples import Part, Samples, tuning_size
 from parzen._data.space import Space, whitening
@@ -139,11 +140,14 @@ def _apply(problem: _Problem) -> Choice:
     settings = problem._replace(samples=Samples(None))  # Shards must not travel with the task.
 
     def of_part(part: Part) -> _Outcome:
-        return _apply_in_memory(settings._replace(samples=part.samples), is_sampled)
+        rows = part.samples
+        if rule not in (*NORMAL_REFERENCE_RULES, "nrd0"):  # The others trust the gaps between rows.
+            rows = snap_near_copies(rows, settings.workers)
+        return _apply_in_memory(settings._replace(samples=rows), is_sampled)
 
     outcome, size = samples.tune(of_part)
     if outcome.constant:
-        message = f"Columns {outcome.constant} are constant; they take the other columns' typical bandwidth."
+        message = f"Columns {outcome.constant} are constant, so their value stands in for their spread."
         warnings.warn(message, UserWarning, stacklevel=2)
     choice = outcome.choice
     if not is_sampled:
@@ -174,7 +178,7 @@ def _apply_in_memory(problem: _Problem, with_least_widths: bool) -> _Outcome:
 
 
 def _apply_beside_constants(problem: _Problem, features: list[Feature], constant: list[int]) -> Choice:
-    """Apply a rule to the `features` that vary, and give the constant ones their geometric mean."""
+    """Apply a rule to the `features` that vary, and a normal reference to the constant ones."""
     rule, samples, domain, _, workers = problem
     d = len(domain.axes)
     varies = ~np.isin(np.arange(d), constant)
@@ -183,11 +187,13 @@ def _apply_beside_constants(problem: _Problem, features: list[Feature], constant
     axes = tuple(domain.axes[position] for position in np.flatnonzero(varies))
     varying = replace(samples, X=samples.X[:, varies])
     choice = _apply_rule(_Problem(rule, varying, Domain(axes), may_rotate=False, workers=workers), features)
-    widths = np.full(d, np.exp(np.log(choice.value).mean()))
+    n = samples.size
+    # As in R's bw.nrd0, the spread of a constant is its magnitude, or else 1.
+    magnitudes = np.abs(samples.X[0], dtype=float)
+    widths = np.where(magnitudes > 0, magnitudes, 1.0) * _normal_reference(rule, n, d)
     widths[varies] = choice.value
     if rule in NORMAL_REFERENCE_RULES:  # Their formulas count every feature.
-        n = samples.size
-        widths *= _normal_reference(rule, n, d) / _normal_reference(rule, n, len(features))
+        widths[varies] *= _normal_reference(rule, n, d) / _normal_reference(rule, n, len(features))
     return replace(choice, value=widths)
 
 

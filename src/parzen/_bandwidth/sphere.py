@@ -7,7 +7,7 @@ import numpy as np
 
 from parzen._bandwidth.search import best_log_width, narrowing
 from parzen._data.checks import check_choice
-from parzen._data.copies import observation_masses
+from parzen._data.copies import merge_copies, observation_masses
 from parzen._data.samples import Part, Samples
 from parzen._data.space import Space
 from parzen._engine import LeftOut, Workers, draw_sample
@@ -28,7 +28,7 @@ def width_on_sphere(rule: str, window: Window, space: Space, samples: Samples, w
     check_choice("bandwidth", rule, RULES, ", or an angle in radians, with metric='haversine'")
 
     def of_part(part: Part) -> float:
-        merged = replace(part.samples, labels=None).merged()
+        merged = merge_copies(replace(part.samples, labels=None), workers, space)
         points = space.place(merged.X, workers)
         variance = np.average(
             np.square(points - np.average(points, 0, merged.masses)), 0, merged.masses

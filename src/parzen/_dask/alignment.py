@@ -29,6 +29,11 @@ def is_shuffled(given: dict[str, Any]) -> bool:
     return bool(shuffles[0])
 
 
+def has_shuffle(collection: Any) -> bool:
+    """Return whether computing a collection involves a shuffle."""
+    return bool(_shuffles(collection))
+
+
 def _shuffles(value: Any) -> set[str]:
     """Return the names of the shuffles that are still to be computed."""
     if not is_dask(value):

@@ -11,7 +11,9 @@ from weakref import WeakKeyDictionary
 import dask.array as da
 import numpy as np
 
+from parzen._dask.alignment import has_shuffle
 from parzen._dask.array import ShardedArray
+from parzen._dask.checksums import checksums_of, unchanged
 from parzen._dask.reading import between, blocks_of, check_order, counting_from, read_sources
 from parzen._dask.scheduler import Scheduler, current_client, send, task
 
@@ -29,6 +31,14 @@ _sent: WeakKeyDictionary[Any, _Sent] = WeakKeyDictionary()
 def answer_lazily(model: Any, method: str, X: Any, arguments: dict[str, Any], empty: Any) -> Any:
     """Return Dask arrays in the form of `empty`: one array, or a tuple or dataclass of them."""
     blocks, sizes = blocks_of(X)
+    # The answers have no index, so they belong to the queries by their order alone.
+    if has_shuffle(X):
+        raise ValueError(
+            "X comes from a shuffle, as in a merge, so the answers would be in another order than its rows. "
+            "Persist the data frame first, or write it to Parquet."
+        )
+    if not isinstance(X, da.Array):
+        blocks = [task(unchanged, *pair, "X") for pair in zip(blocks, checksums_of(X), strict=True)]
     sent = _send(model)
     empty_arrays = _arrays(empty)
 

@@ -13,6 +13,7 @@ import pandas as pd
 
 from parzen._dask.alignment import is_shuffled, joint_blocks
 from parzen._dask.array import ShardedArray, is_dask, map_shards
+from parzen._dask.checksums import length_and_checksum, unchanged
 from parzen._dask.scheduler import Scheduler, task
 from parzen._engine import Integers
 
@@ -108,23 +109,40 @@ def check_order(X: Any, *others: Any) -> None:
 def _in_own_blocks(scheduler: Scheduler, given: dict[str, Any]) -> dict[str, ShardedArray]:
     """Return each of the `given` values that is a Dask collection with each of its blocks as a shard."""
     collections = {name: value for name, value in given.items() if is_dask(value)}
-    found = [blocks_of(collection) for collection in collections.values()]
-    blocks = [of_collection for of_collection, _ in found]
-    sizes = [of_collection for _, of_collection in found]
-    shuffled = is_shuffled(given)
-    if shuffled and not any(isinstance(value, da.Array) for value in collections.values()):
-        blocks = joint_blocks(list(collections.values()))
-        sizes = [[math.nan]]
-    unknown = any(np.isnan(lengths).any() for lengths in sizes)
-    if shuffled or (unknown and scheduler.on_cluster):  # Together, so that what they share is computed once.
-        held = iter(scheduler.persist([block for some in blocks for block in some], 0, anchored=False))
-        blocks = [[next(held) for _ in some] for some in blocks]
-    if unknown:
-        sizes = scheduler.compute([task(list, [task(len, block) for block in some]) for some in blocks])
+    if is_shuffled(given):
+        blocks, sizes = _computed_once(scheduler, list(collections.values()))
+    else:
+        blocks, sizes = _checked_each_time(scheduler, collections)
     return {
         name: ShardedArray(scheduler, dict(enumerate(some)), dict(enumerate(map(int, lengths))), ())
         for name, some, lengths in zip(collections, blocks, sizes, strict=True)
     }
+
+
+def _computed_once(scheduler: Scheduler, collections: list[Any]) -> tuple[list[list[Any]], list[list[int]]]:
+    """Return each collection's blocks and their lengths. The blocks are computed together, and kept."""
+    if any(isinstance(collection, da.Array) for collection in collections):
+        blocks = [blocks_of(collection)[0] for collection in collections]
+    else:
+        blocks = joint_blocks(collections)
+    held = iter(scheduler.persist([block for some in blocks for block in some], 0, anchored=False))
+    blocks = [[next(held) for _ in some] for some in blocks]
+    return blocks, scheduler.compute([task(list, [task(len, block) for block in some]) for some in blocks])
+
+
+def _checked_each_time(
+    scheduler: Scheduler, collections: dict[str, Any]
+) -> tuple[list[list[Any]], list[list[int]]]:
+    """Return the same. Whenever a block is computed again, it must be what it is now."""
+    blocks = [blocks_of(collection)[0] for collection in collections.values()]
+    facts = scheduler.compute(
+        [task(list, [task(length_and_checksum, block) for block in some]) for some in blocks]
+    )
+    checked = [
+        [task(unchanged, block, expected, name) for block, (_, expected) in zip(some, known, strict=True)]
+        for name, some, known in zip(collections, blocks, facts, strict=True)
+    ]
+    return checked, [[length for length, _ in known] for known in facts]
 
 
 def _edges(sizes: Integers, row_bytes: int, scheduler: Scheduler) -> Integers:

@@ -1,20 +1,41 @@
-"""Telling copies of a row from values that recur by nature.
+"""What counts as a copy of a row, wherever a row is left out or held out.
 
-A copy would vouch for its original when that is left out, so the two must count as one observation. Rows
-recur by nature where the features are discrete, and at an *atom*: a value, such as zero, that has a
-probability of its own. The engine's `find_duplicates` finds the equal rows, and this module judges them.
+A copy would vouch for its original when that is left out, so the two must count as one observation. It takes
+two steps to find the copies:
+
+1. `snap_near_copies` makes each near copy (`near_copies.py`) equal to its original.
+2. `observation_masses` judges the equal rows. They are no copies if they recur by nature: where the features
+   are discrete, and at an *atom*, which is a value, such as zero, that has a probability of its own.
+
+A `space` is the estimator's `Space` or `HandleSpace`. Without one, the rows are plain features.
 """
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from parzen._data.near_copies import (
+    FEW_LEVELS,
+    least_in_group,
+    linked_groups,
+    originals_by_distances,
+    originals_by_features,
+)
 from parzen._data.samples import Samples
-from parzen._engine import Duplicates, Floats, Integers, cell_hashes, find_duplicates, row_hashes
+from parzen._engine import (
+    Duplicates,
+    Floats,
+    Index,
+    Integers,
+    LeftOut,
+    Workers,
+    cell_hashes,
+    find_duplicates,
+    row_hashes,
+)
 
-FEW_LEVELS = 20  # A feature with no more values than this is discrete.
 ATOM = 10.0  # A value is an atom if its count is so many times the median count...
 ATOM_SHARE = 0.01  # ...or is over ATOM and over this share of all the rows.
 
@@ -23,20 +44,87 @@ MIXED_LABELS_SHARE = 0.1  # The rows that occur with more than one label.
 SHUFFLED_TWINS_SHARE = 0.2  # The rows that coincide once each feature is shuffled on its own.
 NEAR_TWINS_SHARE = 0.5  # The rows that differ from another in just one discrete feature.
 
+# By how many standard deviations a copy's numeric target may differ from its original's.
+ROUNDED_TARGET = 0.01  # If their features are equal.
+NOISY_TARGET = 0.1  # If those are only nearly equal.
+
+
+def near_originals(samples: Samples, workers: Workers, space: Any = None) -> Integers | None:
+    """Return the row that each is a near copy of, or else itself; or None if no row is a near copy.
+
+    A near copy has its original's class, or nearly its numeric target. The samples must be in memory.
+    """
+    X = samples.X
+    labels = samples.labels
+    originals = _originals_of_rows(X, workers, space)
+    if labels is None:
+        return originals
+    labels = labels.reshape(len(X), -1)
+    if labels.dtype.kind == "f":
+        if originals is None:  # The targets alone may have been rounded.
+            originals = least_in_group(find_duplicates(X).numbers, labels[:, 0])
+        scaled = labels / np.maximum(np.abs(labels).max(axis=0), 1e-300)  # Its squares cannot overflow.
+        allowed = np.where((X[originals] == X).all(axis=1), ROUNDED_TARGET, NOISY_TARGET)[:, None]
+        is_alike = (np.abs(scaled[originals] - scaled) <= allowed * scaled.std(axis=0)).all(axis=1)
+    elif originals is None or len(np.unique(originals)) <= 2 * len(np.unique(labels)):
+        return None  # Or else the groups are just the classes.
+    else:
+        is_alike = (labels[originals] == labels).all(axis=1)
+    differs = (X[originals] != X).any(axis=1) | (labels[originals] != labels).any(axis=1)
+    if not differs.any() or is_alike[differs].mean() < 0.5:  # The rows are close, but measured anew.
+        return None
+    return np.where(is_alike, originals, np.arange(len(X)))
+
+
+def _originals_of_rows(X: Floats, workers: Workers, space: Any) -> Integers | None:
+    if space is None:
+        return originals_by_features(X, workers)
+    features = space.features(X)
+    if features is not None:
+        return originals_by_features(space.metric._place(features), workers)
+    if len(X) < 2:
+        return None
+    everyone = np.arange(len(X))
+    distances, rows = space.search_index(X, workers).nearest(LeftOut(everyone), 1, workers)
+    is_equal = distances[:, 0] == 0
+    groups = linked_groups(everyone[is_equal], rows[is_equal, 0], len(X))
+    firsts, numbers = find_duplicates(groups[:, None])
+    originals = originals_by_distances(space.search_index(X[firsts], workers), workers)
+    if originals is None:
+        return firsts[numbers] if is_equal.any() else None
+    return firsts[originals][numbers]
+
+
+def snap_near_copies(samples: Samples, workers: Workers, space: Any = None) -> Samples:
+    """Give each near copy its original's features and label. Return `samples` itself if there is none."""
+    originals = near_originals(samples, workers, space)
+    if originals is None:
+        return samples
+    labels = None if samples.labels is None else samples.labels[originals]
+    return replace(samples, X=samples.X[originals], labels=labels)
+
+
+def merge_copies(samples: Samples, workers: Workers, space: Any = None) -> Samples:
+    """Merge each row with its copies and near copies, ready for `observation_masses`."""
+    return snap_near_copies(samples, workers, space).merged()
+
 
 @dataclass(frozen=True)
 class Copies:
-    """The equal rows of a labelled table.
+    """The equal and nearly equal rows of a labelled table.
 
     Attributes
     ----------
     merged
         One row for each distinct pair of features and label, with its count as its mass.
+    has_near_copies
+        Whether some of the rows that count as equal are only nearly so.
     """
 
     same_features: Duplicates
     same_features_and_label: Duplicates
     merged: Samples
+    has_near_copies: bool
 
     @property
     def n_repeats(self) -> int:
@@ -54,18 +142,20 @@ class Copies:
         return np.where(is_one_observation[numbers], firsts[numbers], np.arange(len(numbers)))
 
 
-def find_copies(X: Floats, labels: Integers) -> Copies:
-    """Find the equal rows of `X`, of shape (n, d), with and without regard to their labels."""
-    same_features = find_duplicates(X)
+def find_copies(X: Floats, targets: NDArray[Any], workers: Workers) -> Copies:
+    """Find the copies among rows of shape (n, d). `targets` are classes as integers, or else floats."""
+    given = Samples(X, labels=targets)
+    samples = snap_near_copies(given, workers)
+    same_features = find_duplicates(samples.X)
     if len(same_features.firsts) == len(X):
-        return Copies(same_features, same_features, Samples(X, labels=labels))
-    same_both = find_duplicates(same_features.numbers[:, None], labels)
+        return Copies(same_features, same_features, given, False)
+    same_both = find_duplicates(same_features.numbers[:, None], samples.labels)
     counts = np.bincount(same_both.numbers).astype(float)
-    merged = Samples(X[same_both.firsts], counts, labels=labels[same_both.firsts])
-    return Copies(same_features, same_both, merged)
+    merged = Samples(samples.X[same_both.firsts], counts, labels=samples.labels[same_both.firsts])
+    return Copies(same_features, same_both, merged, samples is not given)
 
 
-def observation_masses(merged: Samples) -> Floats:
+def observation_masses(merged: Samples, space: Any = None) -> Floats:
     """Return how much of each merged row's mass is one observation: all of it, if the rest are copies."""
     masses = np.array(merged.mass_of())
     single = np.ones(len(masses)) if merged.are_counts else merged.single_masses
@@ -78,7 +168,7 @@ def observation_masses(merged: Samples) -> Floats:
     is_list_of_cases = merged.labels is not None and median_count > ATOM
     if is_list_of_cases or len(repeats.rows) <= FEW_LEVELS:
         return single
-    if not _exceed_chance(repeats):
+    if not _exceed_chance(repeats, space):
         # A whole table of discrete rows may have been copied too.
         is_multiple = counts.min() < counts.max() and counts.min() == np.gcd.reduce(counts)
         return single * (counts.min() if is_multiple else 1)
@@ -110,10 +200,13 @@ def _count_repeats(merged: Samples, counts: Floats | Integers) -> _Repeats:
     return _Repeats(merged.X[firsts], int(np.sum(totals > 1)), int(np.sum(n_labels > 1)))
 
 
-def _exceed_chance(repeats: _Repeats) -> bool:
-    rows = repeats.rows
+def _exceed_chance(repeats: _Repeats, space: Any = None) -> bool:
     if repeats.n_mixed > MIXED_LABELS_SHARE * repeats.n_repeated:
         return False
+    rows = repeats.rows if space is None else space.features(repeats.rows)
+    if rows is None:
+        index = space.search_index(repeats.rows, Workers(1))
+        return _count_at_least_distance(index) < NEAR_TWINS_SHARE * repeats.n_repeated
     shuffled = np.random.default_rng(0).permuted(rows, axis=0)
     if _count_twins(row_hashes(shuffled)) >= SHUFFLED_TWINS_SHARE * repeats.n_repeated:
         return False
@@ -124,6 +217,12 @@ def _exceed_chance(repeats: _Repeats) -> bool:
         if _is_discrete(values, is_alone=rows.shape[1] == 1):
             n_near_twins += _count_twins(hashes - cell_hashes(values, feature))
     return n_near_twins < NEAR_TWINS_SHARE * repeats.n_repeated
+
+
+def _count_at_least_distance(index: Index) -> int:
+    """Count the near twins where there are no features: discrete rows often lie the least distance apart."""
+    distances, _ = index.nearest(LeftOut(np.arange(len(index.points))), 1, Workers(1))
+    return int(np.sum(distances <= distances.min() * (1 + 1e-6))) // 2
 
 
 def _count_twins(hashes: NDArray[np.uint64]) -> int:

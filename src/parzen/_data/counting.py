@@ -4,9 +4,9 @@ import math
 from typing import Any
 
 from parzen._data.checks import check_choice, check_count, is_number
+from parzen._engine.tolerance import NEARLY_ONE
 
 SCHEDULES = {"sqrt": math.sqrt, "log": math.log}
-NEARLY_ONE = 1 - 1e-12  # Masses that should sum to a whole number may fall short by rounding.
 
 
 def read_k(n_neighbors: Any, n: float, other_rules: tuple[str, ...] = ()) -> int:

@@ -15,6 +15,8 @@ from parzen._data.checks import LARGEST_VALUE, are_finite
 from parzen._engine import Floats, PrecomputedIndex, SparseIndex, SparseRows, Workers, cell_hashes
 from parzen.metrics import Metric
 
+MOST_DENSE_CELLS = 4_000_000
+
 
 def sparse_rows(matrix: Any, is_graph: bool) -> SparseRows:
     """Return a checked copy of a matrix. A graph's stored zeros are distances; other rows lose theirs."""
@@ -58,6 +60,23 @@ class HandleSpace:
         differ = copies[(matrix[copies] != matrix[originals[copies]]).sum(axis=1) > 0]  # Hashes may collide.
         originals[differ] = differ
         return np.c_[hashes / 2.0**64, originals]
+
+    def features(self, handles: Floats) -> Floats | None:
+        """Return some sparse rows as dense ones, to look for copies in; None for distances or many cells."""
+        if self.metric is None or len(handles) * self.rows.shape[1] > MOST_DENSE_CELLS:
+            return None
+        return self.rows.matrix[handles[:, 1].astype(np.int64)].toarray()
+
+    def landmarks(self, handles: Floats) -> Floats:
+        """Return what `Space.landmarks` does. Of distances, it is each row's sum and its greatest."""
+        numbers = handles[:, 1].astype(np.int64)
+        matrix = getattr(self.rows, "matrix", self.rows)
+        if self.metric is None:
+            greatest = matrix.max(axis=1)
+            return np.c_[matrix.sum(axis=1), greatest.toarray() if sparse.issparse(matrix) else greatest][
+                numbers
+            ]
+        return np.c_[matrix[:, [0]].toarray(), matrix.sum(axis=1), matrix[:, [-1]].toarray()][numbers]
 
     def search_index(self, handles: Floats, workers: Workers) -> Any:
         numbers = handles[:, 1].astype(np.int64)

@@ -57,6 +57,14 @@ class Space:
         """Return an index of the rows, for finding neighbours."""
         return dataset_of(X).search_index(self.place(X, workers), self.metric, workers, self.units)
 
+    def features(self, X: NDArray[Any]) -> NDArray[Any] | None:
+        """Return the rows, unless they have missing cells, which only the metric can compare."""
+        return None if self.metric._allows_nan and np.isnan(X).any() else X
+
+    def landmarks(self, X: NDArray[Any]) -> Floats:
+        """Return a few numbers that tell where each row lies: its first feature, their sum and its last."""
+        return np.c_[X[:, 0], X.sum(axis=1, dtype=float), X[:, -1]]
+
     def coordinates(self, X: NDArray[Any], workers: Workers) -> NDArray[Any]:
         """Return rows between which the bare metric gives this space's distances."""
         placed = self.place(X, workers)

@@ -104,7 +104,7 @@ def audit_labels(
 
 def audit_task(given: Task, random_state: Any, workers: Workers, progress: Progress) -> Audit:
     """Do the work of `audit_labels`, for classes or for a numeric target."""
-    task, positions, _ = without_copies(given)
+    task, positions, _ = without_copies(given, workers)
     random = make_generator(random_state)
     is_trusted = np.ones(len(task.X), bool)
     rounds = []

@@ -32,11 +32,6 @@ class Verdict(str):
 
     reason: str
 
-    @property
-    def answer(self) -> str:
-        """The verdict as a plain string."""
-        return str(self)
-
 
 def verdict_of(answer: str, reason: str) -> Verdict:
     """Return a verdict with its reason."""

@@ -14,7 +14,8 @@ from sklearn.utils import check_X_y
 
 from parzen._data.checks import check_finite, check_unmasked
 from parzen._data.columns import as_numbers
-from parzen._engine import Floats, Integers
+from parzen._data.copies import find_copies
+from parzen._engine import Floats, Integers, Workers
 from parzen._estimators.auto.folds import make_generator
 from parzen._estimators.classify.knn import KNeighborsClassifier
 from parzen.metrics import Minkowski
@@ -141,7 +142,7 @@ class _Condenser:
 def edit(
     X: ArrayLike, y: ArrayLike, n_neighbors: int = 3, *, p: float = 2, return_indices: bool = False
 ) -> tuple[Any, ...]:
-    """Drop the rows that their neighbours outvote: Wilson's editing.
+    """Drop the rows that their neighbours outvote: Wilson's editing. A row and its copies count as one.
 
     Parameters
     ----------
@@ -161,8 +162,11 @@ def edit(
     ['a', 'a', 'a', 'a']
     """
     classifier = KNeighborsClassifier(n_neighbors, p=p).fit(X, y)
-    left_out = classifier.predict_proba(None)
-    agrees = classifier.classes_[left_out.argmax(axis=1)] == np.ravel(y)
+    samples = classifier._model.finder.samples
+    originals = find_copies(samples.X, samples.labels, Workers(None)).originals()
+    distinct, positions = np.unique(originals, return_inverse=True)
+    labels = samples.labels[distinct]
+    agrees = (classifier.fit(samples.X[distinct], labels).predict(None) == labels)[positions]
     return _subset(X, y, np.flatnonzero(agrees), return_indices)
 
 

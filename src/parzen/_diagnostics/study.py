@@ -133,7 +133,8 @@ def study(
     given: Task, clues: Clues, positive: Any, random_state: Any, verbose: Any, n_jobs: int | None
 ) -> Study:
     """Assess a task, and look for traps in it."""
-    task, positions, copy_note = without_copies(given)
+    workers = read_workers(n_jobs)
+    task, positions, copy_note = without_copies(given, workers)
     n = len(task.X)
     d = len(task.encoder.features)
     if n < FEWEST_ROWS:
@@ -148,7 +149,6 @@ def study(
             "than they can show, so trust the upper end of the error only."
         )
     random = make_generator(random_state)
-    workers = read_workers(n_jobs)
     progress = read_verbose(verbose)
     done = 0.8
 

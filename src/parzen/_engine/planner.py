@@ -115,9 +115,11 @@ def make_plan(question: Question) -> Plan:
     key = _series_key(question)
     latest = rows.latest_plan
     if key is not None and latest is not None and latest.key == key:
-        return Plan(
-            _exact_if_small(question) if isinstance(question, SumQuestion) else question, *latest.choice
-        )
+        asked = _exact_if_small(question) if isinstance(question, SumQuestion) else question
+        plan = Plan(asked, *latest.choice)
+        # An algorithm may take some queries and not others, as the bit scan takes only 0s and 1s.
+        if plan.algorithm.obstacle(asked) is None:
+            return plan
     plan = _plan_afresh(question)
     if key is not None and plan.question.rows is rows:
         rows.latest_plan = _Latest(key, (plan.algorithm, plan.seconds, plan.replies))

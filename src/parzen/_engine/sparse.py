@@ -24,9 +24,10 @@ from parzen._jit.kernels import kernel
 from parzen._jit.lanes import bits, fma, load, lowest_bit, splat, store, where
 from parzen._jit.structs import Compiled
 from parzen._jit.vectors import Lanes
-from parzen.metrics import Cosine, Metric
+from parzen.metrics import Cosine, Euclidean, Metric
 from parzen.metrics._base import PairMetric
-from parzen.metrics._norms import SquaredEuclidean
+from parzen.metrics._norms import SquaredEuclidean, _Norm
+from parzen.metrics._sphere import RIGHT_ANGLE_ERROR, cosine_distance
 
 LANES = 16
 COMMON_SHARE = 1 / 6  # Of the rows. A feature that so many have is kept as a dense column.
@@ -74,8 +75,8 @@ def _find_shares(rows: _Rows, n: int, power: float) -> None:
             total = total + (abs(shares[i]) if power == 1 else shares[i] * shares[i])
         total = total if power == 1 else math.sqrt(total)
         for i in range(len(values)):
+            values[i] = shares[i] * (1 / total) if power == COSINE else values[i]  # As in `Cosine._place`.
             shares[i] = abs(shares[i]) / total if power == 1 else shares[i] / total
-            values[i] = shares[i] if power == COSINE else values[i]
         rows.sizes[row] = min(total, 1.0) if power == COSINE else total * largest
 
 
@@ -113,7 +114,8 @@ class SparseIndex:
 
     def __init__(self, points: SparseRows, metric: Metric) -> None:
         self.points = points
-        self.metric = metric
+        # On a line all the norms agree. Dense rows take the Euclidean one there, so these round alike.
+        self.metric = Euclidean() if isinstance(metric, _Norm) and points.shape[1] == 1 else metric
         self._built: tuple[_Rows, _Postings] | None = None
 
     def __getstate__(self) -> dict[str, Any]:
@@ -231,7 +233,8 @@ class _Scan(Compiled):
         ours = self.asked.sizes[query]
         theirs = load(self.stored.sizes, first, LANES)
         if self.power == COSINE:
-            return 1.0 - fma(overlaps, 1 + SPARSE_OVERLAP_ERROR, self.least_error) if ours else theirs
+            slack = where(overlaps > 0.0, self.least_error + RIGHT_ANGLE_ERROR, self.least_error)
+            return 1.0 - fma(overlaps, 1 + SPARSE_OVERLAP_ERROR, slack) if ours else theirs
         if self.power == 1:
             bounds = (theirs + ours) * (1 - 2 * SPARSE_OVERLAP_ERROR) - 2.0 * overlaps
         elif self.power == 2 or self.power == SQUARES:
@@ -275,8 +278,7 @@ class _Scan(Compiled):
         power = self.power
         largest, total, dot = _fold_gaps(self.asked, query, self.stored, row, power, 1.0)
         if power == COSINE:
-            # The second form loses no digits at small angles; the first keeps the ties at right angles.
-            return 1 - dot if dot < 0.5 and largest > 0 else total / 2
+            return 1.0 if dot == 0 and largest > 0 else cosine_distance(total)
         if power in (SQUARES, 1.0):
             return total
         if power == math.inf or largest == 0:

@@ -81,6 +81,10 @@ import numpy as np
 from parzen._engine.arrays import Floats
 from parzen._jit.functions import ROUGH_ERROR
 
+TIE = 1e-12
+"""Votes or weights that differ by less than this, relatively, differ by rounding error only."""
+NEARLY_ONE = 1 - TIE
+"""Weights that should sum to a whole number may fall short of it by this factor."""
 ROUNDING = 2.0**-53
 """The relative rounding error of one operation in float64."""
 GREATEST_RTOL = 0.1

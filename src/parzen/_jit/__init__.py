@@ -2,12 +2,17 @@
 
 To write a kernel:
 
-- `kernels` has the decorator for entry points and their disk cache, and `calls` the one for helpers.
+- `kernels` has the decorator for entry points, and `calls` the one for helpers.
 - `structs` lets ordinary objects be arguments.
 - `vectors`, `lanes`, `functions` and `codes` are the SIMD type and its operations.
 - `sparing` lets small jobs run before anything is compiled.
 - `cpu` tells what the CPU has.
 
 Behind them, `compiler`, `lowering` and `linking` are the stages from bytecode to machine code, and
-`instructions` is how an operation on vectors is defined.
+`instructions` is how an operation on vectors is defined. `disk_cache` keeps the machine code, under a hash of
+the `sources`, and `fork` keeps a child process from inheriting the compiler's lock.
 """
+
+
+class JitDisabledError(RuntimeError):
+    """A kernel is needed, but the environment has switched Numba's compiler off."""

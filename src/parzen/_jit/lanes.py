@@ -52,6 +52,12 @@ def minimum(x: Lanes, y: Lanes) -> Lanes:
     return np.minimum(x, y)
 
 
+@elementwise(lambda builder, x, y, z: builder.select(builder.fcmp_ordered("<", x, y), z, x.type(None)))
+def if_below(x: Lanes, y: Lanes, z: Lanes) -> Lanes:
+    """Return `z` in the lanes where x < y, and 0 in the others."""
+    return np.where(x < y, z, 0.0)
+
+
 @elementwise(lambda builder, x, y, z: call_llvm(builder, "fmuladd", x, y, z))
 def fma(x: Lanes, y: Lanes, z: Lanes) -> Lanes:
     """Return x * y + z, rounded only once where the CPU has a fused multiply-add."""

@@ -7,9 +7,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from parzen._jit.lanes import minimum
+from parzen._jit.calls import helper
+from parzen._jit.lanes import if_below, minimum
 from parzen._jit.vectors import Lanes
 from parzen.metrics._base import Metric, named
+
+SPLITTER = 2.0**9 + 1  # In Veltkamp's splitting, it rounds away the last 9 of a float's 53 bits.
+RIGHT_ANGLE_ERROR = 1e-12  # Long rows gather more rounding error than those bits hold.
+
+
+@helper
+def cosine_distance(squared_chord: Lanes) -> Lanes:
+    """Return half the squared chord, rounded to 13 digits so that pairs at equal angles tie."""
+    half = squared_chord * 0.5
+    finite = minimum(half, 4.0)
+    scaled = finite * SPLITTER
+    rounded = scaled - (scaled - finite)
+    return (half - finite) + (rounded + if_below(abs(finite - 1.0), RIGHT_ANGLE_ERROR, 1.0 - rounded))
 
 
 class _OnSphere(Metric):
@@ -22,7 +36,7 @@ class _OnSphere(Metric):
         return state + gap * gap
 
     def _length(self, gaps: NDArray[Any]) -> NDArray[Any]:
-        return self._to_distance((gaps * gaps).sum(axis=-1))
+        return self._to_distance(_squared_lengths(gaps))
 
 
 @named("cosine")
@@ -40,11 +54,14 @@ class Cosine(_OnSphere):
         points[..., :-1] = X
         points[..., -1:] = largest == 0  # Rows of zeros get an axis of their own, across all the others.
         points /= np.where(largest > 0, largest, 1.0)  # So parallel rows tie.
-        points *= 1 / _lengths(points)[..., None]
+        points *= 1 / np.sqrt(_squared_lengths(points))[..., None]
         return points
 
     def _to_distance(self, reduced: Lanes) -> Lanes:
-        return reduced * 0.5
+        return cosine_distance(reduced)
+
+    def _to_radius(self, reduced: Lanes, inverse_width: float) -> Lanes:
+        return reduced * 0.5 * inverse_width  # A window's height needs no ties.
 
     def _to_reduced(self, distance: float) -> float:
         return 2 * distance
@@ -60,11 +77,12 @@ class Correlation(Cosine):
         return super()._place(shifted - shifted.mean(axis=-1, keepdims=True))
 
 
-def _lengths(points: NDArray[Any]) -> NDArray[Any]:
-    """Return the rows' lengths, each with the same bits in any batch. That rules out BLAS."""
-    if points.shape[-1] <= np.getbufsize():  # einsum may cut a longer row into pieces.
-        return np.sqrt(np.einsum("...j,...j", points, points))
-    return np.sqrt(np.square(points).sum(axis=-1))
+def _squared_lengths(points: NDArray[Any]) -> NDArray[Any]:
+    """Add the squares one feature after another, so that a row gets the same bits dense or sparse."""
+    squares = np.square(points.reshape(-1, points.shape[-1]).T, order="C")
+    # NumPy would add the squares of a lone row pairwise.
+    totals = squares.cumsum(axis=0)[-1] if squares.shape[1] == 1 else squares.sum(axis=0)
+    return totals.reshape(points.shape[:-1])
 
 
 @named("haversine")

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import is_outlier_detector, is_regressor
 
@@ -24,7 +25,7 @@ def answer_columns(model: TableModel, X: Any, explain: bool) -> Columns:
         columns = _outliers(estimator, X)
     elif is_outlier_detector(estimator):
         scores = estimator._score_samples(X)
-        columns = {"outlier": scores < estimator.offset_, "outlier_factor": -scores}
+        columns = {"outlier": _flags(estimator._margins(scores)), "outlier_factor": -scores}
     elif hasattr(estimator, "score_samples"):
         columns = _densities(estimator, X)
     elif hasattr(estimator, "kneighbors"):
@@ -65,7 +66,13 @@ def _amounts(estimator: Any, X: Any) -> Columns:
 
 def _outliers(estimator: Any, X: Any) -> Columns:
     logs = estimator.score_samples(X)
-    return {"outlier": logs < estimator.offset_, "p_value": estimator._p_values(logs), "log_density": logs}
+    flags = _flags(estimator._margins(logs))
+    return {"outlier": flags, "p_value": estimator._p_values(logs), "log_density": logs}
+
+
+def _flags(margins: NDArray[Any]) -> Any:
+    """Return which rows are outliers, with an empty cell where the rows are too few to tell."""
+    return pd.arrays.BooleanArray(margins < 0, np.isnan(margins))
 
 
 def _densities(estimator: Any, X: Any) -> Columns:

@@ -13,10 +13,9 @@ from numpy.typing import NDArray
 
 from parzen._app.analysis.holdout import N_FOLDS, take_rows
 from parzen._dask.scheduler import Scheduler, task
-from parzen._data.copies import find_copies
 from parzen._data.samples import sample_size
-from parzen._engine import Floats
-from parzen._estimators.auto.task import read_task
+from parzen._engine import Floats, Workers
+from parzen._estimators.auto.task import copies_in, read_task
 from parzen._io.tables.categories import Categories
 from parzen._io.tables.chunk import Chunk, join_chunks
 from parzen._io.tables.messages import naming_source
@@ -129,13 +128,20 @@ class Folder:
     def split(self, holds_out: bool) -> tuple[Table, Table]:
         """Return the sample's training rows, and the held-out rows of all the files."""
         sample = self.sample
+        copies = copies_in(read_task(sample.features, sample.labels), Workers(None))
+        repeat_by_chance = copies.n_repeats > 0 and not copies.exceed_chance()
+        if holds_out and copies.has_near_copies and not (repeat_by_chance or self.options.group):
+            raise ValueError(
+                "Some rows are near copies of others, and workers cannot hold those out together. "
+                "Pass --group or --test, or leave out --scheduler."
+            )
         _, one_of_each_class = np.unique(sample.labels, return_index=True)
         splitter = _Splitter(
             template=take_rows(sample, one_of_each_class),
             options=self.options,
             held_share=min(self.sample_share, 1 / N_FOLDS) if holds_out else 0.0,
             seed=self.seed,
-            may_split_equal_rows=_repeats_by_chance(sample),
+            may_split_equal_rows=repeat_by_chance,
         )
         self._sent_splitter = self.scheduler.send(splitter)
         results = self.scheduler.compute(
@@ -181,9 +187,3 @@ def _list_files(name: str) -> tuple[list[_File], int, int]:
         n_rows += size
     _, n_columns = shapes[0]
     return files, n_rows, n_columns
-
-
-def _repeats_by_chance(table: Table) -> bool:
-    encoded = read_task(table.features, table.labels)
-    copies = find_copies(encoded.X, encoded.labels)
-    return copies.n_repeats > 0 and not copies.exceed_chance()

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from parzen._app.analysis.tasks import task_of
+from parzen._engine import Workers
 from parzen._estimators.auto.folds import assign_folds, assign_periods
 from parzen._estimators.auto.task import without_copies
 from parzen._io.tables.table import Table
@@ -30,7 +31,7 @@ def take_rows(table: Table, rows: NDArray[Any]) -> Table:
 
 def hold_out(table: Table, seed: int) -> tuple[Table, Table, list[str]]:
     """Return three quarters of each class, or the earliest, and the rest; and a note on any copies."""
-    task, positions, note = without_copies(task_of(table))
+    task, positions, note = without_copies(task_of(table), Workers(None))
     _, rows = np.unique(positions, return_index=True)  # Where each of the task's rows is in the table.
     if task.times is None:
         is_held = assign_folds(task.labels, task.groups, N_FOLDS, np.random.default_rng(seed)) == 1

@@ -102,8 +102,9 @@ def _tune_plain(
 def _choose(task: Task, candidates: dict[str, Candidate], seed: int) -> str:
     """Run the scaling search on a sample of the rows."""
     random = np.random.default_rng(seed)
-    sample = with_copies_grouped(task.subset(subsample(task, np.arange(len(task.X)), SEARCHED_ROWS)))
-    return choose_scaling(sample, candidates, tuning_splits(sample, random), random, Workers(None))
+    workers = Workers(None)
+    sample = with_copies_grouped(task.subset(subsample(task, np.arange(len(task.X)), SEARCHED_ROWS)), workers)
+    return choose_scaling(sample, candidates, tuning_splits(sample, random), random, workers)
 
 
 def _pnn_normalization(task: Task, view: View, seed: int) -> str:

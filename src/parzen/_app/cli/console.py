@@ -11,6 +11,8 @@ from typing import Any
 
 import click
 
+from parzen._jit import JitDisabledError
+
 BAR_STEPS = 1000
 
 
@@ -57,7 +59,7 @@ def _one_line_messages() -> Iterator[None]:
         raise
     except click.UsageError as error:
         raise click.UsageError(f"{printable(error.format_message())} See --help.") from error
-    except ValueError as error:
+    except (ValueError, JitDisabledError) as error:
         raise click.ClickException(printable(error)) from error
     except MemoryError as error:
         raise click.ClickException("There is not enough memory. Use fewer rows or columns.") from error

@@ -107,7 +107,7 @@ class Findings:
         if self.verdict is not None:
             summary["verdict"] = {
                 "goal": self.goals,
-                "answer": self.verdict.answer,
+                "answer": str(self.verdict),
                 "reason": self.verdict.reason,
             }
         return _without_nan(summary)

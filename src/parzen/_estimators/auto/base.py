@@ -102,7 +102,8 @@ class SelfTuning(Stateful, Generic[Answering]):
         warn_of(task.notes, stacklevel=4)
         random = make_generator(self.random_state)
         with serial_blas():
-            found = search(with_copies_grouped(task), random, read_workers(self.n_jobs), progress)
+            workers = read_workers(self.n_jobs)
+            found = search(with_copies_grouped(task, workers), random, workers, progress)
         answering, conformity = conclude(found)
         draft._fitted_model = Model(
             task.encoder, found.ensemble, found.trials, answering, np.sort(conformity)

@@ -7,8 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
-from scipy.sparse import coo_matrix
-from scipy.sparse.csgraph import connected_components
 from sklearn.utils import assert_all_finite, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
@@ -17,7 +15,8 @@ from parzen._data.checks import check_in_memory, check_labels, check_unmasked
 from parzen._data.column_kinds import read_numbers
 from parzen._data.copies import Copies, find_copies
 from parzen._data.encoding import Encoder, as_table, learn_encoder
-from parzen._engine import Floats, Integers
+from parzen._data.near_copies import linked_groups
+from parzen._engine import Floats, Integers, Workers
 
 N_RANGES = 5
 MOST_WITNESSED_CLASSES = 30  # A witness takes time in proportion to the classes, which neighbours do not.
@@ -91,10 +90,6 @@ class Task:
 
     def class_counts(self) -> Integers:
         return np.bincount(self.labels, minlength=self.n_classes)
-
-    def distinct_targets(self) -> Integers:
-        """Return a number for each row, of shape (n,), which is the same where the targets are."""
-        return self.labels if self.amounts is None else pd.factorize(self.amounts)[0]
 
     def without_columns(self, columns: Collection[int]) -> "Task":
         """Return the task without the features at some positions of the table. One must be left."""
@@ -220,14 +215,15 @@ def _number_groups(groups: ArrayLike) -> Integers:
 # A held-out row whose copy is among the training rows flatters any score. There are two remedies.
 
 
-def _find_copies(task: Task) -> Copies:
+def copies_in(task: Task, workers: Workers) -> Copies:
+    """Find the task's copies and near copies."""
     X = np.hstack([task.X, task.codes]) if task.codes.size else task.X
-    return find_copies(X, task.distinct_targets())
+    return find_copies(X, task.labels if task.amounts is None else task.amounts, workers)
 
 
-def with_copies_grouped(task: Task) -> Task:
+def with_copies_grouped(task: Task, workers: Workers) -> Task:
     """Put each row's copies in its group, so that they are held out together. This suits tuning."""
-    originals = _find_copies(task).originals()
+    originals = copies_in(task, workers).originals()
     if np.array_equal(originals, np.arange(len(originals))):
         return task
     return replace(task, groups=merge_groups(task.groups, originals))
@@ -241,9 +237,9 @@ class Deduplicated(NamedTuple):
     note: str | None
 
 
-def without_copies(task: Task) -> Deduplicated:
+def without_copies(task: Task, workers: Workers) -> Deduplicated:
     """Keep one of each copied row, so that it counts once. This suits scores that are reported."""
-    copies = _find_copies(task)
+    copies = copies_in(task, workers)
     n_repeats = copies.n_repeats
     every_row = np.arange(len(task.X))
     if not n_repeats:
@@ -256,7 +252,8 @@ def without_copies(task: Task) -> Deduplicated:
     labels_differ = len(kept) > len(copies.same_features.firsts)
     if labels_differ or task.groups is not None:
         task = replace(task, groups=merge_groups(task.groups, copies.same_features.numbers))
-    note = f"{repeats} earlier rows. Copies would flatter any score, so each row counts once."
+    nearly = ", exactly or nearly" if copies.has_near_copies else ""
+    note = f"{repeats} earlier rows{nearly}. Copies would flatter any score, so each row counts once."
     return Deduplicated(task.subset(kept), positions, note)
 
 
@@ -266,6 +263,4 @@ def merge_groups(first: Integers | None, second: Integers) -> Integers:
         return second
     # A graph whose nodes are the groups of both kinds, in which each row links its two.
     n = len(second)
-    links = coo_matrix((np.ones(n), (second, n + first)), shape=(2 * n, 2 * n))
-    _, components = connected_components(links, directed=False)
-    return components[second].astype(np.int64)
+    return linked_groups(second, n + first, 2 * n)[second]

@@ -12,8 +12,7 @@ from parzen._data.checks import check_array_argument, check_choice, check_priors
 from parzen._data.dataset import each_shard, map_rows, persist
 from parzen._data.samples import Batch, Part, Samples, rows_with_weight, samples_of
 from parzen._engine import Floats, Integers
-
-TIE = 1e-12  # Relative differences that are rounding error.
+from parzen._engine.tolerance import TIE
 
 
 @dataclass(frozen=True)
@@ -82,6 +81,17 @@ class Outputs:
         return np.column_stack(
             [classes.decide(table) for classes, table in zip(self.parts, probabilities, strict=True)]
         )
+
+
+def level_ties(
+    scores: Floats,
+) -> None:
+    """Make the shares, or log sums, that tie with each row's greatest equal to it, in place.
+
+    Otherwise the rounding of sums, which follows the order of the rows, would decide between equal classes.
+    """
+    greatest = scores.max(axis=1, keepdims=True)
+    np.copyto(scores, greatest, where=scores >= greatest - TIE)
 
 
 def each_output(classes: Classes | Outputs) -> list[Classes]:

@@ -11,7 +11,7 @@ from parzen._data.queries import a_number_for_each_class, query_method
 from parzen._data.samples import Batch
 from parzen._engine import Floats
 from parzen._estimators.classify.base import Classifier
-from parzen._estimators.classify.classes import Classes, Outputs, each_output
+from parzen._estimators.classify.classes import Classes, Outputs, each_output, level_ties
 from parzen._estimators.classify.decisions import no_labels
 from parzen._estimators.neighbors.radius import RadiusModel, WeightedRadius, sum_by_query
 
@@ -97,6 +97,8 @@ class RadiusNeighborsClassifier(
                 [sum_by_query(found, shares, column, len(each.names)).toarray() for column, each in pairs]
             )
         tables = [np.concatenate(of_output) for of_output in zip(*parts, strict=True)]
+        for table in tables:
+            level_ties(table)
         is_alone = tables[0].sum(axis=1) == 0
         if is_alone.any() and model.outlier_labels is None:
             raise ValueError(
@@ -105,7 +107,7 @@ class RadiusNeighborsClassifier(
                 "Raise the radius, or give an outlier_label."
             )
         for table, classes, label in zip(tables, outputs, model.outlier_labels or [], strict=False):
-            table[is_alone] = classes.names == label
+            table[is_alone] = [name == label for name in classes.names.tolist()]
             if is_alone.any() and label not in classes.names.tolist():
                 message = f"Outlier label {label} is not in training classes, which all get probability 0."
                 warnings.warn(message, UserWarning, stacklevel=4)
@@ -128,7 +130,7 @@ class RadiusNeighborsClassifier(
         tables, _ = self._votes(X)
         return tables if self.outputs_2d_ else tables[0]
 
-    @query_method(no_labels)
+    @query_method(lambda model: _no_labels(model))
     def predict(self, X: ArrayLike | None) -> NDArray[Any]:
         """Return the most probable class of each row, or the outliers' label.
 
@@ -147,15 +149,32 @@ class RadiusNeighborsClassifier(
         ]
         if is_alone.any():
             pairs = zip(self.outlier_label_ or [], columns, strict=True)
-            columns = [np.where(is_alone, label, column) for label, column in pairs]
+            columns = [np.where(is_alone, *_in_one_type(label, column)) for label, column in pairs]
         return np.column_stack(columns) if self.outputs_2d_ else columns[0]
+
+
+def _in_one_type(label: Any, labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Return both in the type of `labels` if that can hold the `label`, and otherwise in a wider one."""
+    wide = np.asarray(label)
+    with np.errstate(invalid="ignore", over="ignore"):
+        narrow = wide.astype(labels.dtype)
+    if narrow.item() == label:
+        return narrow, labels
+    common = np.result_type(wide, labels)
+    is_lossy = common.kind == "f" and {wide.dtype.kind, labels.dtype.kind} == {"i", "u"}
+    return wide.astype(object if is_lossy else common), labels.astype(object if is_lossy else common)
+
+
+def _no_labels(model: "RadiusNeighborsClassifier") -> NDArray[Any]:
+    labels = no_labels(model)
+    return _in_one_type(model.outlier_label_[0], labels)[1] if model.outlier_label_ else labels
 
 
 def _read_outlier_labels(given: Any, outputs: list[Classes]) -> list[Any] | None:
     if given is None:
         return None
     if isinstance(given, str) and given == "most_frequent":
-        return [classes.names[classes.priors.argmax()] for classes in outputs]
+        return [classes.names[classes.priors.round(12).argmax()] for classes in outputs]
     labels = list(given) if np.iterable(given) and not isinstance(given, str) else [given] * len(outputs)
     if len(labels) != len(outputs):
         raise ValueError(f"outlier_label has {len(labels)} labels, but y has {len(outputs)} outputs.")

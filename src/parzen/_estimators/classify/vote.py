@@ -5,15 +5,15 @@ classification". If ties are shared, a tied vote goes to the nearer class, and f
 higher *precedence*, which neither row order nor the names of the labels can change.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from typing import Any
 
 import numpy as np
 
 from parzen._data.samples import Part, Samples
 from parzen._engine import Floats, Integers, Queries, Workers, find_duplicates, often_repeat
-from parzen._estimators.classify.classes import TIE, Classes
+from parzen._engine.tolerance import TIE
+from parzen._estimators.classify.classes import Classes
 from parzen._estimators.neighbors.finder import NeighborFinder
 from parzen._estimators.neighbors.weighted import hold_out_for_every_k
 from parzen._estimators.neighbors.weights import STEP_SECONDS, Neighbors, Weighting
@@ -30,7 +30,8 @@ class NeighborVote:
         self.classes = classes
         self.output = output
         samples = finder.samples
-        self.precedence = _precedence(replace(samples, labels=self._own(samples.labels)), len(classes.names))
+        own = replace(samples, labels=self._own(samples.labels))
+        self.precedence = _precedence(own, finder.space, len(classes.names))
 
     def _own(self, labels: Integers) -> Integers:
         return labels if self.output is None else np.ascontiguousarray(labels[..., self.output])
@@ -91,18 +92,19 @@ def vote(
     return [table[numbers] for table in tables]
 
 
-def _precedence(samples: Samples, n_classes: int) -> Integers:
-    """Rank the classes by size, then by where they lie, as far as is needed to part them. Rank 0 wins."""
+def _precedence(samples: Samples, space: Any, n_classes: int) -> Integers:
+    """Rank the classes by size and, where sizes are equal, by where they lie. Rank 0 wins."""
 
-    def least_in_class(measure: Callable[[Floats], Floats], shard: Samples) -> Floats:
-        least = np.full(n_classes, np.inf)
-        np.minimum.at(least, shard.labels, np.nan_to_num(measure(shard.X).astype(float)))
+    def least_in_class(shard: Samples) -> Floats:
+        landmarks = np.nan_to_num(space.landmarks(shard.X)).T
+        least = np.full((len(landmarks), n_classes), np.inf)
+        for of_classes, of_rows in zip(least, landmarks, strict=True):
+            np.minimum.at(of_classes, shard.labels, of_rows)
         return least
 
     keys = [-np.round(samples.class_masses(n_classes) / samples.size, 12)]
-    for measure in (lambda X: X[:, 0]), (lambda X: X.sum(axis=1, dtype=float)), (lambda X: X[:, -1]):
-        if len(set(zip(*keys, strict=True))) < n_classes:
-            keys.insert(0, np.min(samples.each_shard(partial(least_in_class, measure)), axis=0))
+    if len(set(keys[0])) < n_classes:
+        keys[:0] = np.min(samples.each_shard(least_in_class), axis=0)[::-1]
     return np.argsort(np.lexsort(keys)).astype(np.int64)
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from parzen._bandwidth.search import best_log_width, narrowing
-from parzen._data.copies import observation_masses
+from parzen._data.copies import merge_copies, observation_masses
 from parzen._data.moments import means, quantiles
 from parzen._data.samples import Part, Samples
 from parzen._data.space import Space
@@ -26,7 +26,8 @@ def choose_width(samples: Samples, classes: Classes, space: Space, window: Windo
     """Return the best width; of equally good ones, the widest."""
 
     def of_part(part: Part) -> float:
-        score = _BrierScore(part.samples.merged(), classes.for_part(part), space, window, workers)
+        merged = merge_copies(part.samples, workers, space)
+        score = _BrierScore(merged, classes.for_part(part), space, window, workers)
         low, high = score.limits()
         starts = np.linspace(low, high, FIRST_WIDTHS)
         return math.exp(best_log_width(score, starts, (low, high), LOG_PRECISION, EQUAL_SCORES).log_width)

@@ -7,7 +7,7 @@ from parzen._data.dataset import Selection, map_rows, nonzero_rows, selected
 from parzen._data.samples import Samples
 from parzen._data.space import Space
 from parzen._engine import Floats, Index, Queries, Workers
-from parzen._estimators.classify.classes import Classes
+from parzen._estimators.classify.classes import Classes, level_ties
 from parzen._estimators.explanation import Shares
 from parzen._estimators.neighbors.tiers import Tier, make_tiers, window_shares
 from parzen.windows import Window
@@ -53,6 +53,7 @@ class ClassSums:
         """Apply Bayes' rule. Where no window reaches, the priors are written into `log_sums`."""
         with np.errstate(divide="ignore"):
             log_sums[log_sums.max(axis=1) == -np.inf] = np.log(self.classes.priors)
+        level_ties(log_sums)
         return log_softmax(log_sums, axis=1)
 
     def shares(self, queries: Floats, width: float, n_rows: int, rtol: float, workers: Workers) -> Shares:

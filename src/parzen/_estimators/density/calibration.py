@@ -10,10 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from parzen._data.copies import observation_masses
-from parzen._data.dataset import Rows, map_rows, persist
+from parzen._data.copies import near_originals, observation_masses, snap_near_copies
+from parzen._data.dataset import dataset_of, map_rows, nonzero_rows, persist, row_numbers
+from parzen._data.near_copies import copy_radii, jump_in
 from parzen._data.samples import Samples
-from parzen._engine import Floats, LocalIndex, Sample, Workers
+from parzen._engine import Floats, Integers, LeftOut, LocalIndex, Sample, Workers, find_duplicates
 from parzen._smoothing.mixture import Mixture
 
 CALIBRATION_ROWS = 100_000
@@ -39,13 +40,12 @@ class Calibration:
     single_mass: float
 
     @classmethod
-    def of(cls, samples: Samples, singles: Rows, scored: Sample, log_densities: Floats) -> "Calibration":
-        """Sort the `scored` rows' densities. `singles` are the samples' `observation_masses`."""
-        masses = samples.mass_of(scored.rows) * scored.expansions
+    def of(cls, log_densities: Floats, masses: Floats, singles: Floats, size: float) -> "Calibration":
+        """Sort the densities of rows that have these `masses`, and `singles` for one observation of each."""
         order = np.argsort(log_densities)
         cumulative = np.cumsum(masses[order])
-        single_mass = float(np.average(singles[scored.rows], weights=masses))
-        return cls(log_densities[order], cumulative * (samples.size / cumulative[-1]), single_mass)
+        single_mass = float(np.average(singles, weights=masses))
+        return cls(log_densities[order], cumulative * (size / cumulative[-1]), single_mass)
 
     @property
     def total_mass(self) -> float:
@@ -82,11 +82,18 @@ def calibrate(mixture: Mixture, rtol: float, workers: Workers) -> Calibration:
     check_two_rows(mixture.samples)
     mixture = _merged(mixture, workers)
     samples = mixture.samples
-    singles = persist(map_rows(_observation_masses, *samples.arrays()))
     is_large = len(samples.X) > CALIBRATION_ROWS
     scored = rows_to_score(samples, sparsities(mixture, samples.masses, workers) if is_large else None)
-    rest = samples.mass_of(scored.rows) - singles[scored.rows]
-    return Calibration.of(samples, singles, scored, mixture.log_left_out(scored.rows, rest, rtol, workers))
+    masses = samples.mass_of(scored.rows) * scored.expansions
+    if dataset_of(samples.X).is_in_memory:
+        rows = scored.rows
+        singles = observation_masses(samples)[rows]
+    else:
+        mixture, rows, singles = _merged_across_shards(mixture, scored.rows, workers)
+    distinct, firsts, positions = np.unique(rows, return_index=True, return_inverse=True)
+    rest = mixture.samples.mass_of(distinct) - singles[firsts]
+    logs = mixture.log_left_out(distinct, rest, rtol, workers)[positions]
+    return Calibration.of(logs, masses, singles, samples.size)
 
 
 def check_two_rows(samples: Samples) -> None:
@@ -134,17 +141,18 @@ def sparsities(mixture: Mixture, observations: Floats | None, workers: Workers) 
     return map_rows(radii_of, samples.X)
 
 
-def _observation_masses(*arrays: Any) -> Floats:
-    return observation_masses(Samples(*arrays))
-
-
 def _merged(mixture: Mixture, workers: Workers) -> Mixture:
-    """Return the same density with each row's copies as one. Those of another width stay apart."""
+    """Return the same density with each row's copies as one. On Dask, it merges a shard's equal rows only."""
     samples = mixture.samples
     factors = mixture.factors
+    is_in_memory = dataset_of(samples.X).is_in_memory
+    originals = near_originals(samples, workers, mixture.smoother.space) if is_in_memory else None
+    if originals is not None:
+        samples = replace(samples, X=samples.X[originals])
+        factors = None if factors is None else factors[originals]
     if factors is None:
         merged = samples.merged()
-    else:
+    else:  # Equal rows of different widths stay apart.
         distinct_factors, labels = np.unique(factors, return_inverse=True)
         merged = replace(samples, labels=labels).merged()
         factors = distinct_factors[merged.labels]
@@ -152,3 +160,42 @@ def _merged(mixture: Mixture, workers: Workers) -> Mixture:
     if len(merged.X) == len(samples.X):
         return mixture
     return Mixture(merged, mixture.smoother, mixture.domain, workers, factors)
+
+
+def _merged_across_shards(
+    mixture: Mixture, rows: Integers, workers: Workers
+) -> tuple[Mixture, Integers, Floats]:
+    """Merge some rows with their copies in any shard.
+
+    Return the new mixture, each of those rows' number in it, and the mass of one observation of each.
+    """
+    samples = mixture.samples
+    space = mixture.smoother.space
+    fetched = rows
+    if len(rows) < len(samples.X):
+        index = mixture.groups[0].index
+        jump = jump_in(index, workers)
+        radii = np.zeros(len(rows)) if jump is None else copy_radii(index, rows, jump, workers)
+        fetched = np.union1d(rows, index.within(LeftOut(rows), radii, False, workers)[1])
+    part = Samples(*(None if array is None else array[fetched] for array in samples.arrays()))
+    part = snap_near_copies(part, workers, space)
+    firsts, numbers = find_duplicates(part.X)
+    merged = part.merged()
+    groups = numbers[np.searchsorted(fetched, rows)]
+    singles = observation_masses(merged)[groups]
+    if len(firsts) == len(fetched):
+        return mixture, rows, singles
+
+    # The first row of each group takes the whole group's mass, and the others are dropped.
+    new_masses = np.zeros(len(fetched))
+    new_masses[firsts] = merged.masses
+
+    def masses_of_shard(numbers: Integers, masses: Floats | None) -> Floats:
+        places = np.minimum(np.searchsorted(fetched, numbers), len(fetched) - 1)
+        return np.where(fetched[places] == numbers, new_masses[places], 1.0 if masses is None else masses)
+
+    masses = persist(map_rows(masses_of_shard, row_numbers(samples.X), samples.masses))
+    kept = nonzero_rows(masses)
+    mixture = Mixture(Samples(samples.X[kept], masses[kept]), mixture.smoother, mixture.domain, workers)
+    n_dropped_before = np.cumsum(new_masses == 0)
+    return mixture, (fetched - n_dropped_before)[firsts[groups]], singles

@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from parzen._data.counting import NEARLY_ONE, check_enough, read_k
+from parzen._data.counting import check_enough, read_k
 from parzen._data.queries import a_number, query_method
 from parzen._data.samples import Batch, Samples, samples_of
 from parzen._data.space import Space, read_metric, read_space
 from parzen._engine import Floats, Index, Workers
+from parzen._engine.tolerance import NEARLY_ONE
 from parzen._estimators.base import fitted
 from parzen._estimators.density.base import Density
 from parzen._estimators.neighbors.widening import WideningSearch

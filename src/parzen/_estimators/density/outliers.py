@@ -14,9 +14,11 @@ from parzen._data.samples import Batch, samples_of
 from parzen._engine import Floats
 from parzen._estimators.base import Estimator, fitted
 from parzen._estimators.density.reference import RTOL, Reference
+from parzen._estimators.no_answer import outlier_labels, warn_of_nan
 from parzen._estimators.state import State
 
 SAME_LOG_DENSITY = 4 * RTOL  # Two this close may be the same one, found twice.
+TOO_FEW_ROWS = "too few rows to compare with", "Add rows, or raise false_alarm_rate."
 
 
 class DensityOutlierDetector(OutlierMixin, Estimator[Reference]):
@@ -25,13 +27,14 @@ class DensityOutlierDetector(OutlierMixin, Estimator[Reference]):
     A row's p-value is its rank among the training rows' leave-one-out densities, so fresh rows from
     the same source are flagged at the rate asked for, whatever the bandwidth. A training row is scored
     without itself, its copies and, far out, the few rows beside it, so those rows can be judged too.
-    Values that recur by nature, such as many zeros, count in full.
+    Values that recur by nature, such as many zeros, count in full. A row that differs in a feature
+    that was constant in training has the density 0.
 
     Parameters
     ----------
     false_alarm_rate : float, default=0.01
         The share of ordinary rows to flag. It needs at least ``1 / false_alarm_rate - 1`` rows, not
-        counting copies.
+        counting copies. With fewer, `predict` and `decision_function` give NaN.
     bandwidth : float, array-like, str or callable, default="auto"
         As in `KernelDensity`. The rules follow each feature's scale.
     n_jobs : int, optional
@@ -154,10 +157,17 @@ class DensityOutlierDetector(OutlierMixin, Estimator[Reference]):
         -------
         ndarray of shape (n_queries,)
         """
-        return np.maximum(self.score_samples(X), -np.finfo(float).max) - self.offset_
+        margins = self._margins(self.score_samples(X))
+        warn_of_nan(margins, *TOO_FEW_ROWS)
+        return margins
 
-    @query_method(lambda model: np.empty(0, int))
-    def predict(self, X: ArrayLike) -> NDArray[np.int64]:
+    def _margins(self, logs: Floats) -> Floats:
+        if self.offset_ == -np.inf:
+            return np.full(len(logs), np.nan)
+        return np.maximum(logs, -np.finfo(float).max) - self.offset_
+
+    @query_method(lambda model: np.empty(0, float if model.offset_ == -np.inf else int))
+    def predict(self, X: ArrayLike) -> NDArray[Any]:
         """Return -1 for the rows whose p-value is at most `false_alarm_rate`, and 1 for the others.
 
         Parameters
@@ -168,5 +178,8 @@ class DensityOutlierDetector(OutlierMixin, Estimator[Reference]):
         Returns
         -------
         ndarray of shape (n_queries,)
+            NaN, with a warning, if the training rows are too few for any p-value to be so small.
         """
-        return np.where(self.score_samples(X) < self.offset_, -1, 1)
+        margins = self._margins(self.score_samples(X))
+        warn_of_nan(margins, *TOO_FEW_ROWS)
+        return outlier_labels(margins)

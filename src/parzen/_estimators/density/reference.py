@@ -7,12 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from parzen._bandwidth.rules import choose_bandwidth
-from parzen._data.copies import observation_masses
+from parzen._data.copies import near_originals, observation_masses
+from parzen._data.moments import constant_columns
 from parzen._data.samples import Samples
 from parzen._data.space import Space
 from parzen._engine import Floats, Integers, Workers, row_hashes
 from parzen._estimators.density.calibration import Calibration, check_two_rows, rows_to_score, sparsities
-from parzen._estimators.density.isolation import find_isolated, near_copy_leaders
+from parzen._estimators.density.isolation import find_isolated
 from parzen._smoothing.domain import Domain
 from parzen._smoothing.mixture import Mixture
 from parzen._smoothing.smoother import make_smoother
@@ -20,6 +21,7 @@ from parzen.metrics import Euclidean
 from parzen.windows import Gaussian
 
 RTOL = 1e-6
+SAME_CONSTANT = 1e-6  # A relative change in a constant that rounding to float32 could make.
 
 
 class Reference:
@@ -30,6 +32,8 @@ class Reference:
 
     Attributes
     ----------
+    constant_columns, constants : ndarray
+        The features that never varied, and their values. Any other value there has the density 0.
     mixture, log_share
         The windows of all the rows but the far ones, and the log of their share of the mass.
     mixture_rows : ndarray of shape (n_merged,)
@@ -44,8 +48,9 @@ class Reference:
 
     def __init__(self, given: Samples, bandwidth: Any, workers: Workers) -> None:
         distinct = given.merged()
-        leaders = near_copy_leaders(distinct, workers)
-        samples, numbers = _joined(distinct, leaders)
+        samples, numbers = _joined(distinct, near_originals(distinct, workers))
+        self.constant_columns = np.flatnonzero(constant_columns(distinct))
+        self.constants = distinct.X[0, self.constant_columns].astype(float)
         space = Space(Euclidean())
         self.choice = choose_bandwidth(bandwidth, Gaussian(), space, samples, workers)
         check_two_rows(samples)
@@ -67,7 +72,8 @@ class Reference:
 
         scored = rows_to_score(samples, radii)
         self.known[scored.rows] = self._left_out(scored.rows, workers)
-        self.calibration = Calibration.of(samples, singles, scored, self.known[scored.rows])
+        masses = samples.mass_of(scored.rows) * scored.expansions
+        self.calibration = Calibration.of(self.known[scored.rows], masses, singles[scored.rows], samples.size)
         is_left_out = ((self.rest <= 0) | isolated)[numbers]
         hashes = row_hashes(distinct.X)[is_left_out]
         order = np.argsort(hashes)
@@ -87,6 +93,8 @@ class Reference:
             logs[~is_training_row] = (
                 self.mixture.log_density(queries[~is_training_row], RTOL, workers) + self.log_share
             )
+        changes = np.abs(queries[:, self.constant_columns] - self.constants)
+        logs[(changes > SAME_CONSTANT * np.abs(self.constants)).any(axis=1)] = -np.inf
         return logs
 
     def _left_out(self, rows: Integers, workers: Workers) -> Floats:
@@ -98,11 +106,11 @@ class Reference:
         return logs
 
 
-def _joined(distinct: Samples, leaders: Integers) -> tuple[Samples, Integers]:
-    """Merge each row into its leader; return the result, and each row's number in it."""
-    rows, numbers = np.unique(leaders, return_inverse=True)
-    if len(rows) == len(leaders):
-        return distinct, np.arange(len(leaders))
+def _joined(distinct: Samples, originals: Integers | None) -> tuple[Samples, Integers]:
+    """Merge each row into its original; return the result, and each row's number in it."""
+    if originals is None:
+        return distinct, np.arange(len(distinct.X))
+    rows, numbers = np.unique(originals, return_inverse=True)
     masses = np.bincount(numbers, distinct.mass_of()).astype(float)
     single_masses = distinct.single_masses
     if single_masses is not None:

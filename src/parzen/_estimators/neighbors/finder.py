@@ -13,11 +13,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from parzen._data.copies import observation_masses
-from parzen._data.counting import NEARLY_ONE
+from parzen._data.copies import observation_masses, snap_near_copies
 from parzen._data.dataset import Rows, map_shards, on_rows, row_numbers
 from parzen._data.samples import Samples
 from parzen._engine import Floats, Integers, LeftOut, Queries, Workers, find_duplicates, probe_rows
+from parzen._engine.tolerance import NEARLY_ONE
 from parzen._estimators.neighbors.weights import Neighbors, Weighting
 from parzen._estimators.neighbors.widening import Found, WideningSearch, check_present
 
@@ -115,8 +115,10 @@ class NeighborFinder:
 
     def hold_out(self, k: int, weighting: Weighting, workers: Workers) -> Iterator[HeldOut]:
         """Leave each sample out in turn, with its copies, for cross-validation. They must be in memory."""
-        finder = self.merged(workers)
-        rest = finder.samples.mass_of() - observation_masses(finder.samples)
+        snapped = snap_near_copies(self.samples, workers, self.space)
+        finder = self if snapped is self.samples else NeighborFinder(snapped, self.space, workers)
+        finder = finder.merged(workers)
+        rest = finder.samples.mass_of() - observation_masses(finder.samples, self.space)
         if not weighting.share_ties and np.allclose(rest, finder.samples.mass_left()):
             finder = self  # Row order counts, and no copy has to go with its row.
             rest = self.samples.mass_left()
@@ -128,7 +130,8 @@ class NeighborFinder:
         search = WideningSearch(finder.index, everyone, finder._count(k, weighting), workers)
         for found in search:
             candidates = _with_own_row(finder._candidates(search, found), rest[found.queries], weighting)
-            for neighbors in finder._accept(search, candidates, k, weighting):
+            # A precomputed graph may have just k neighbours of a row, and some of those were its copies.
+            for neighbors in finder._accept(search, candidates, k, weighting, may_run_out=finder is not self):
                 own = neighbors.queries
                 yield HeldOut(neighbors, samples.labels[own], samples.mass_of(own))
 
@@ -183,13 +186,21 @@ class NeighborFinder:
         return candidates._replace(masses=candidates.masses - removed)
 
     def _accept(
-        self, search: WideningSearch, candidates: _Candidates, k: int, weighting: Weighting
+        self,
+        search: WideningSearch,
+        candidates: _Candidates,
+        k: int,
+        weighting: Weighting,
+        may_run_out: bool = False,
     ) -> Iterator[Neighbors]:
         """Yield the neighbours of the queries that have enough, if any have, and retry the others."""
         queries, distances, rows, masses, are_all = candidates
         enough = weighting.fills_places(distances, masses, k)
         if rows[:, -1].min() < 0:  # A precomputed graph has run out of neighbours.
-            check_present(rows[np.einsum("ij,ij->i", masses, rows >= 0) < k * NEARLY_ONE])
+            masses = masses * (rows >= 0)
+            enough |= rows[:, -1] < 0
+            if not may_run_out:
+                check_present(rows[masses.sum(axis=1) < k * NEARLY_ONE])
         if not (are_all or enough.all()):
             search.retry(queries[~enough])
             queries = queries[enough]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from sklearn import neighbors
 from sklearn.utils.metaestimators import available_if
 
@@ -16,36 +16,50 @@ from parzen._data.checks import is_number
 from parzen._data.counting import read_k
 from parzen._data.queries import a_number, query_method
 from parzen._data.samples import Batch
-from parzen._engine import Floats, Integers, LeftOut
+from parzen._engine import Floats, Index, find_duplicates
+from parzen._engine.tolerance import TIE
 from parzen._estimators.base import fitted
 from parzen._estimators.neighbors.base import Searchable
+from parzen._estimators.neighbors.neighborhoods import Neighborhoods, OwnNeighborhoods, neighborhoods
 from parzen._estimators.neighbors.search import NeighborSearch
-from parzen._estimators.neighbors.widening import check_present
+from parzen._estimators.no_answer import outlier_labels, warn_of_nan
 
-LEAST_REACH = 1e-10  # Added to each mean reach, as scikit-learn does, so that copies have a finite density.
 USUAL_OFFSET = -1.5  # That of the paper.
-ABSURD_FACTOR = 1e7
+NEARLY_NO_REACH = 1e-5  # As a share of the usual mean reachability distance.
 
 
 @dataclass(eq=False)
 class _Model(Searchable):
-    """Each training row's distance to its k-th neighbour, its density, and its negated factor."""
+    """The training rows' negated factors, and what a new row's factor needs.
+
+    Attributes
+    ----------
+    distinct, counts
+        An index of the distinct rows, and how often each occurs; None if that is once.
+    k_distances, reaches : ndarray of shape (n_distinct,)
+        Each one's distance to its k-th neighbour, and its mean reachability distance: 1 over its density.
+    has_crowds
+        Whether some row is equal, or nearly equal, to k others.
+    """
 
     k: int
-    kth_distances: Floats
-    densities: Floats
+    distinct: Index
+    counts: Floats | None
+    k_distances: Floats
+    reaches: Floats
+    has_crowds: bool
     scores: Floats
     offset: float
 
 
-def _densities(distances: Floats, rows: Integers, kth_distances: Floats) -> Floats:
-    reaches = kth_distances.take(rows)
-    np.maximum(reaches, distances, out=reaches)
-    return 1 / (np.einsum("ij->i", reaches) / rows.shape[1] + LEAST_REACH)
+def _reaches(found: Neighborhoods, k_distances: Floats) -> Floats:
+    return found.mean(np.maximum(k_distances.take(found.rows), found.distances))
 
 
-def _scores(own_densities: Floats, rows: Integers, densities: Floats) -> Floats:
-    return np.einsum("ij->i", densities.take(rows)) / -rows.shape[1] / own_densities
+def _scores(found: Neighborhoods, own_reaches: Floats, reaches: Floats) -> Floats:
+    with np.errstate(all="ignore"):
+        ratios = own_reaches[:, None] / reaches.take(found.rows)
+    return np.where(own_reaches == 0, -1.0, -found.mean(ratios))  # It is 0 only if all the rows are equal.
 
 
 def _only_if_novelty_is(wanted: bool) -> Any:
@@ -62,6 +76,9 @@ def _only_if_novelty_is(wanted: bool) -> Any:
 
 class LocalOutlierFactor(NeighborSearch[_Model], neighbors.LocalOutlierFactor):
     """Finds the rows that lie in sparser company than their neighbours do.
+
+    A row's neighbours are all those that are no farther than the k-th, so row order does not matter. If a row
+    equals k others, its k-th neighbour is counted among the rows that differ from it.
 
     Parameters
     ----------
@@ -138,13 +155,40 @@ class LocalOutlierFactor(NeighborSearch[_Model], neighbors.LocalOutlierFactor):
             raise ValueError("LocalOutlierFactor compares rows, so it needs more than n_samples = 1.")
         k = min(read_k(self.n_neighbors, n), n - 1)
         found = self._searchable(batch)
-        distances, rows = found.index.nearest(LeftOut(np.arange(n)), k, self._workers())
-        check_present(rows)
-        kth_distances = distances[:, -1].copy()
-        densities = _densities(distances, rows, kth_distances)
-        scores = _scores(densities, rows, densities)
-        offset = USUAL_OFFSET if share == "auto" else float(np.quantile(scores, share))
-        return _Model(found.space, found.index, n, found.indexed, k, kth_distances, densities, scores, offset)
+        workers = self._workers()
+        X = self._with_handles(batch).X
+        firsts, numbers = find_duplicates(X)
+        index = found.index if len(firsts) == n else found.space.search_index(X[firsts], workers)
+        counts = None if len(firsts) == n else np.bincount(numbers).astype(float)
+
+        # Each quantity needs the one before it of every row, so it takes a pass of its own.
+        own = OwnNeighborhoods(index, counts, k, workers)
+        k_distances, reaches, scores = np.empty((3, len(firsts)))
+        has_crowds = False
+        for some in own:
+            k_distances[some.queries] = some.k_distances
+            has_crowds |= some.n_crowded > 0
+        for some in own:
+            reaches[some.queries] = _reaches(some, k_distances)
+        for some in own:
+            scores[some.queries] = _scores(some, reaches[some.queries], reaches)
+        has_crowds |= bool(reaches.min() < NEARLY_NO_REACH * np.median(reaches))
+        scores = scores[numbers]
+        offset = USUAL_OFFSET if share == "auto" else float(np.quantile(np.nan_to_num(scores), share))
+        return _Model(
+            found.space,
+            found.index,
+            n,
+            found.indexed,
+            k,
+            index,
+            counts,
+            k_distances,
+            reaches,
+            has_crowds,
+            scores,
+            offset,
+        )
 
     def _check_fit(self) -> None:
         n = self.n_samples_fit_
@@ -154,9 +198,10 @@ class LocalOutlierFactor(NeighborSearch[_Model], neighbors.LocalOutlierFactor):
                 f"n_neighbors ({k}) is greater than the total number of samples ({n}), so {n - 1} are used."
             )
             warnings.warn(message, UserWarning, stacklevel=4)
-        if self.negative_outlier_factor_.min() < -ABSURD_FACTOR and not self.novelty:
+        if self._model.has_crowds:
             message = (
-                "Duplicate values are more than n_neighbors, so the factors beside them are huge. Raise it."
+                "Duplicate values, or nearly equal rows, are more than n_neighbors, which distorts the "
+                "factors of the rows beside them. Raise n_neighbors, or drop the duplicates."
             )
             warnings.warn(message, UserWarning, stacklevel=4)
 
@@ -164,7 +209,7 @@ class LocalOutlierFactor(NeighborSearch[_Model], neighbors.LocalOutlierFactor):
         return self.n_neighbors_
 
     @_only_if_novelty_is(False)
-    def fit_predict(self, X: ArrayLike, y: None = None) -> Integers:
+    def fit_predict(self, X: ArrayLike, y: None = None) -> NDArray[Any]:
         """Fit, and return -1 for each training row that is an outlier, and 1 for the others.
 
         Parameters
@@ -175,17 +220,29 @@ class LocalOutlierFactor(NeighborSearch[_Model], neighbors.LocalOutlierFactor):
         Returns
         -------
         ndarray of shape (n_samples,)
+            NaN, with a warning, if there are so few rows that each is a neighbour of all the others.
         """
         return self.fit(X)._predict()
 
-    def _predict(self, X: ArrayLike | None = None) -> Integers:
+    def _predict(self, X: ArrayLike | None = None) -> NDArray[Any]:
         scores = self.negative_outlier_factor_ if X is None else self._score_samples(X)
-        return np.where(scores < self.offset_, -1, 1)
+        margins = self._margins(scores)
+        if X is None and self.n_neighbors_ == self.n_samples_fit_ - 1:
+            margins[:] = np.nan  # Even the farthest row is in every neighbourhood, so all factors are near 1.
+        warn_of_nan(margins, "too few rows to compare with", "Add rows, or lower n_neighbors.")
+        return outlier_labels(margins)
+
+    def _margins(self, scores: Floats) -> Floats:
+        """Return how far the scores are above the offset. Rounding error must not part equal ones."""
+        return scores - self.offset_ * (1 + TIE)
 
     def _score_samples(self, X: ArrayLike) -> Floats:
         model = self._model
-        distances, rows = self.kneighbors(X)
-        return _scores(_densities(distances, rows, model.kth_distances), rows, model.densities)
+        queries = self._placed(X)
+        scores = np.empty(len(queries))
+        for found in neighborhoods(model.distinct, model.counts, queries, model.k, self._workers()):
+            scores[found.queries] = _scores(found, _reaches(found, model.k_distances), model.reaches)
+        return scores
 
     @_only_if_novelty_is(True)
     @query_method(a_number)
@@ -220,7 +277,7 @@ class LocalOutlierFactor(NeighborSearch[_Model], neighbors.LocalOutlierFactor):
 
     @_only_if_novelty_is(True)
     @query_method(lambda model: np.empty(0, np.int64))
-    def predict(self, X: ArrayLike | None = None) -> Integers:
+    def predict(self, X: ArrayLike | None = None) -> NDArray[Any]:
         """Return -1 for each new row that is an outlier, and 1 for the others.
 
         Parameters

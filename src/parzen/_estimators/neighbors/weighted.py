@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from parzen._bandwidth.search import GREATEST_AUTO_K, best_k
-from parzen._data.counting import NEARLY_ONE, check_enough, read_k
+from parzen._data.counting import check_enough, read_k
 from parzen._data.samples import Batch, Samples, rows_with_weight
 from parzen._engine import Floats, Queries, Workers
+from parzen._engine.tolerance import NEARLY_ONE
 from parzen._estimators.explanation import Shares, largest_shares
 from parzen._estimators.neighbors.base import Searchable
 from parzen._estimators.neighbors.finder import MERGED, HeldOut, NeighborFinder

@@ -14,8 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from parzen._data.checks import check_choice
-from parzen._data.counting import NEARLY_ONE
 from parzen._engine import Floats, Integers
+from parzen._engine.tolerance import NEARLY_ONE
 from parzen._jit.kernels import kernel, run_or_interpret
 from parzen._jit.structs import Compiled
 

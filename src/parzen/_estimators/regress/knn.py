@@ -18,7 +18,8 @@ from parzen._estimators.neighbors.weighted import (
     hold_out_for_every_k,
 )
 from parzen._estimators.neighbors.weights import Neighbors, Weighting
-from parzen._estimators.regress.base import Regressor, as_columns, mean_target, no_predictions, target_range
+from parzen._estimators.no_answer import warn_of_nan
+from parzen._estimators.regress.base import Regressor, as_columns, no_predictions, target_range
 
 
 class KNeighborsRegressor(
@@ -32,8 +33,8 @@ class KNeighborsRegressor(
         k, or a rule that makes it from the number of samples. "auto" takes the k with the least
         leave-one-out squared error, from 1 to 50; a row's copies are left out with it.
     weights : {"uniform", "distance"} or callable, default="uniform"
-        As in `KNeighborsClassifier`. Where a callable gives every neighbour 0, the prediction is the mean of
-        all the targets.
+        As in `KNeighborsClassifier`. Where a callable gives every neighbour 0, the prediction is NaN,
+        with a warning.
     p : float, default=2
         The power of Minkowski's distance: any number above 0, or ``inf``.
     ties : {"fair", "first"}, default="fair"
@@ -115,14 +116,15 @@ class KNeighborsRegressor(
         predictions = as_columns(self._no_targets((len(queries),)))
         for found in finder.find(queries, k, self._weighting(), self._workers()):
             predictions[found.queries] = _means(found, k)
-        if np.isnan(predictions).any():
-            predictions = np.where(np.isnan(predictions), mean_target(finder.samples), predictions)
+        warn_of_nan(predictions, "no neighbour that has weight", "Check the weights and the metric.")
         return self._shaped(predictions)
 
 
 def _means(found: Neighbors, k: int) -> Floats:
     """Return the weighted means, of shape (n_queries, n_outputs), with NaN where there is no weight."""
     weights = found.weights(k)
+    if found.distances[:, -1].max() == np.inf:  # As when two rows have no feature in common.
+        weights[found.distances == np.inf] = 0
     totals = np.einsum("ij->i", weights)[:, None]
     sums = np.einsum("ij,ijk->ik", weights, as_columns(found.labels, 2))
     return np.divide(sums, totals, out=np.full(sums.shape, np.nan), where=totals > 0)

@@ -23,7 +23,8 @@ from parzen._engine.tolerance import for_ratios
 from parzen._estimators.base import fitted
 from parzen._estimators.explanation import Shares
 from parzen._estimators.neighbors.tiers import Tier, make_tiers, window_shares
-from parzen._estimators.regress.base import Regressor, as_columns, mean_target, no_predictions, target_range
+from parzen._estimators.no_answer import warn_of_nan
+from parzen._estimators.regress.base import Regressor, as_columns, no_predictions, target_range
 from parzen._estimators.regress.local_fit import LocalFit
 from parzen._estimators.regress.width import choose_width
 from parzen._estimators.state import State
@@ -105,8 +106,8 @@ def _weights(output: int, low: float, high: float, targets: Floats, masses: Floa
 class ParzenRegressor(Regressor[_Model]):
     """Predicts from a mean or a line that is fitted under a window on each query.
 
-    Far from the data, a window with a tail gives the nearest row's target. An empty window gives the mean of
-    all the targets. Where the rows under the window cannot fix a line, it fades to their mean.
+    Far from the data, a window with a tail gives the nearest row's target. An empty window gives NaN, with
+    a warning. Where the rows under the window cannot fix a line, it fades to their mean.
 
     Parameters
     ----------
@@ -222,6 +223,5 @@ class ParzenRegressor(Regressor[_Model]):
         """
         model = self._model
         predictions = model.predict(self._placed(X), check_rtol(self.rtol), self._workers())
-        if np.isnan(predictions).any():
-            predictions = np.where(np.isnan(predictions), mean_target(model.samples), predictions)
+        warn_of_nan(predictions, "an empty window", "Raise the bandwidth, or use the Gaussian kernel.")
         return self._shaped(predictions)

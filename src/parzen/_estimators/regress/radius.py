@@ -1,6 +1,5 @@
 """Regression on the rows within a radius."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -11,13 +10,14 @@ from parzen._data.queries import query_method
 from parzen._data.samples import Batch
 from parzen._engine import Floats
 from parzen._estimators.neighbors.radius import RadiusModel, WeightedRadius, sum_by_query
-from parzen._estimators.regress.base import Regressor, as_columns, mean_target, no_predictions
+from parzen._estimators.no_answer import warn_of_nan
+from parzen._estimators.regress.base import Regressor, as_columns, no_predictions
 
 
 class RadiusNeighborsRegressor(
     Regressor[RadiusModel], WeightedRadius[RadiusModel], neighbors.RadiusNeighborsRegressor
 ):
-    """Predicts the mean target of the samples within a radius; of all of them, with a warning, if none is.
+    """Predicts the mean target of the samples within a radius; or NaN, with a warning, if there is none.
 
     Parameters
     ----------
@@ -77,9 +77,5 @@ class RadiusNeighborsRegressor(
             means = by_query @ as_columns(samples.labels[found.rows])
             parts.append(np.where(by_query.sum(axis=1)[:, None] > 0, means, np.nan))
         predictions = np.concatenate(parts)
-        is_alone = np.isnan(predictions[:, 0])
-        if is_alone.any():
-            message = f"Queries with no neighbour get the mean of all the targets: {is_alone.sum():,}."
-            warnings.warn(message, UserWarning, stacklevel=3)
-            predictions[is_alone] = mean_target(samples)
+        warn_of_nan(predictions, "no neighbour", "Raise the radius.")
         return self._shaped(predictions)

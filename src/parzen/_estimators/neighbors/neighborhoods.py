@@ -1,0 +1,104 @@
+"""The neighbourhoods of the local outlier factor: all the rows that are no farther than the k-th nearest."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from parzen._engine import Floats, Index, Integers, LeftOut, Workers
+from parzen._estimators.neighbors.widening import NEIGHBORS_AT_ONCE, WideningSearch, check_present
+
+KEPT_TIMES_K = 4  # Neighbourhoods that average more rows than this times k are searched for again, not kept.
+
+
+class Neighborhoods(NamedTuple):
+    """Some queries' neighbours. The arrays of two dimensions have the shape (n_queries, n_found).
+
+    Attributes
+    ----------
+    queries, k_distances : ndarray of shape (n_queries,)
+        The queries' numbers, and their distances to the k-th neighbour.
+    counts
+        How many equal rows each neighbour stands for; 0 beyond the k-distance.
+    n_crowded
+        How many of the queries equal k rows or more.
+    """
+
+    queries: Integers
+    k_distances: Floats
+    distances: Floats
+    rows: Integers
+    counts: Floats
+    n_crowded: int
+
+    def mean(self, values: Floats) -> Floats:
+        """Average a value of each neighbour over each neighbourhood."""
+        sums = np.einsum("ij,ij->i", self.counts, np.where(self.counts > 0, values, 0.0))
+        return sums / np.einsum("ij->i", self.counts)
+
+
+def neighborhoods(
+    index: Index, counts: Floats | None, queries: Any, k: int, workers: Workers
+) -> Iterator[Neighborhoods]:
+    """Yield each query once, in batches. `counts` say how often each row of the index occurs.
+
+    A query that equals k rows would have a k-distance of 0, and so an infinite density. Its k-distance is
+    that of the k-th row that differs from it.
+    """
+    is_left_out = isinstance(queries, LeftOut)
+    if is_left_out and len(index.points) == 1:  # All the rows are equal.
+        zero = np.zeros((1, 1))
+        yield Neighborhoods(queries.rows, zero[0], zero, queries.rows[:, None], zero + k, 1)
+        return
+    search = WideningSearch(index, queries, k + 1, workers)
+    for batch, distances, rows in search:
+        has_all = (rows.shape[1] == search.available) | (rows[:, -1] < 0)
+        found = np.ones(rows.shape) if counts is None else counts[rows]
+        if rows[:, -1].min() < 0:  # A precomputed graph has run out of neighbours.
+            check_present(rows[:, :k])
+            found[rows < 0] = 0
+        if is_left_out and counts is not None:  # A row's equals are its neighbours too.
+            distances = np.c_[np.zeros(len(batch)), distances]
+            rows = np.c_[batch, rows]
+            found = np.c_[counts[batch] - 1, found]
+        k_distances = distances[:, k - 1].copy() if counts is None else _kth_distances(distances, found, k)
+        is_crowded = k_distances == 0
+        differing = found[is_crowded] * (distances[is_crowded] > 0)
+        k_distances[is_crowded] = _kth_distances(distances[is_crowded], differing, k)
+
+        is_done = has_all | (distances[:, -1] > k_distances)
+        search.retry(batch[~is_done])
+        found *= distances <= k_distances[:, None]
+        arrays = (batch, k_distances, distances, rows, found)
+        if is_done.any():
+            done = slice(None) if is_done.all() else is_done
+            yield Neighborhoods._make([*(array[done] for array in arrays), int(is_crowded[done].sum())])
+
+
+def _kth_distances(distances: Floats, counts: Floats, k: int) -> Floats:
+    """Return the distance at which the counts reach k or, if they never do, the last that has any."""
+    totals = np.cumsum(counts, axis=1)
+    return distances[np.arange(len(totals)), np.sum(totals < np.minimum(totals[:, -1:], k), axis=1)]
+
+
+class OwnNeighborhoods:
+    """Those of an index's own rows, for several passes. Long ties could make them too large to keep."""
+
+    def __init__(self, index: Index, counts: Floats | None, k: int, workers: Workers) -> None:
+        n = len(index.points)
+        self.arguments = (index, counts, LeftOut(np.arange(n)), k, workers)
+        self.most_kept = max(KEPT_TIMES_K * n * (k + 1), NEIGHBORS_AT_ONCE)
+        self.kept: list[Neighborhoods] = []
+
+    def __iter__(self) -> Iterator[Neighborhoods]:
+        if self.kept:
+            yield from self.kept
+            return
+        kept = []
+        size = 0
+        for batch in neighborhoods(*self.arguments):
+            size += batch.rows.size
+            if size <= self.most_kept:
+                kept.append(batch)
+            yield batch
+        self.kept = kept if size <= self.most_kept else []

@@ -1,0 +1,25 @@
+"""Where the data say nothing, an estimator answers NaN, and warns."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from parzen._engine import Floats
+
+CALLER = 4  # The stack level of the user's call: past this function, the method and `query_method`.
+
+
+def warn_of_nan(answers: Floats, cause: str, remedy: str) -> None:
+    """Warn if some queries' answers, of shape (n_queries, ...), are NaN. `cause` follows "Queries with"."""
+    count = np.isnan(answers).reshape(len(answers), -1).any(axis=1).sum()
+    if count:
+        message = f"Queries with {cause} get NaN: {count:,} of {len(answers):,}. {remedy}"
+        warnings.warn(message, UserWarning, stacklevel=CALLER)
+
+
+def outlier_labels(margins: Floats) -> NDArray[Any]:
+    """Return -1 where a margin is negative, and otherwise 1. A margin of NaN stays NaN."""
+    labels = np.where(margins < 0, -1, 1)
+    return np.where(np.isnan(margins), np.nan, labels) if np.isnan(margins).any() else labels
