@@ -94,7 +94,8 @@ class Question(Generic[Answer]):
     def gaps_to(self, bounds: Bounds, queries: Any) -> Floats:
         """Return the greatest gap in any feature, which every machine rounds alike."""
         with np.errstate(over="ignore"):
-            return bounds.greatest_gaps(self.block.places[queries], self.geometry.factors)
+            gaps = bounds.greatest_gaps(self.block.places[queries], self.geometry.factors)
+        return np.fmax(gaps, 0)  # A missing cell rules no shard out.
 
     def concerns(self, bounds: Bounds, queries: Any) -> NDArray[np.bool_]:
         """Mark those of some queries that must go to a shard in this round."""

@@ -59,7 +59,8 @@ def spell(value: Any) -> str:
             return ""
         return repr(float(value) + 0.0).removesuffix(".0")  # Adding 0 turns -0.0 into 0.0.
     if isinstance(value, bytes):
-        return value.decode(errors="replace")
+        text = value.decode(errors="surrogateescape")
+        return text if " ".join(text.split()).isprintable() else value.hex()  # As a binary identifier needs.
     return str(value)
 
 

@@ -105,8 +105,8 @@ def snap_near_copies(samples: Samples, workers: Workers, space: Any = None) -> S
 
 
 def merge_copies(samples: Samples, workers: Workers, space: Any = None) -> Samples:
-    """Merge each row with its copies and near copies, ready for `observation_masses`."""
-    return snap_near_copies(samples, workers, space).merged()
+    """Merge each row with its copies and near copies, for a search on a sample of the rows."""
+    return snap_near_copies(samples, workers, space).merged().sorted()
 
 
 @dataclass(frozen=True)

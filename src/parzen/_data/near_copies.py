@@ -16,7 +16,17 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from parzen._engine import Floats, Index, Integers, LeftOut, LocalIndex, Workers, find_duplicates, sample_rows
+from parzen._engine import (
+    Floats,
+    Index,
+    Integers,
+    LeftOut,
+    LocalIndex,
+    Workers,
+    content_keys,
+    find_duplicates,
+    sample_rows,
+)
 from parzen.metrics import Euclidean
 
 FEW_LEVELS = 20  # A feature with no more values than this is discrete.
@@ -38,7 +48,9 @@ def originals_by_features(X: NDArray[Any], workers: Workers) -> Integers | None:
     if X.shape[1] == 1 and _jump_of(_probe_line(X[:, 0])) is None:  # Far quicker than the search below.
         return None
     firsts, numbers = find_duplicates(X)
-    distinct = X if len(firsts) == len(X) else X[firsts]
+    order = np.argsort(content_keys(X)[firsts])  # So the rows that are probed ignore the order given.
+    firsts = firsts[order]
+    distinct = X[firsts]
     index = _scaled_index(distinct, workers)
     distances, neighbors = _probe(index, workers)
     jump = _jump_of(distances)
@@ -59,7 +71,7 @@ def originals_by_features(X: NDArray[Any], workers: Workers) -> Integers | None:
         if second_jump is None:
             return None
         jump = max(jump, second_jump)
-    return firsts[_originals(index, jump, workers)][numbers]
+    return firsts[_originals(index, jump, workers)][np.argsort(order)[numbers]]
 
 
 def originals_by_distances(index: Index, workers: Workers) -> Integers | None:

@@ -21,7 +21,7 @@ from parzen._data.dataset import (
     persist,
     row_numbers,
 )
-from parzen._engine import Floats, Integers, Sample, SparseRows, draw_sample, find_duplicates
+from parzen._engine import Floats, Integers, Sample, SparseRows, content_keys, draw_sample, find_duplicates
 
 SAMPLED_ROWS = (2_000, 100_000)  # The fewest and the most.
 SAMPLED_NUMBERS = 4_000_000
@@ -145,6 +145,12 @@ class Samples:
         """
         merged = Samples(*map_shards(_merge_shard, *self.arrays()))
         return self if len(merged.X) == len(self.X) else merged
+
+    def sorted(self) -> "Samples":
+        """Put rows in memory in an order of their own, so that a sample of them ignores the order given."""
+        labels = [] if self.labels is None else self.labels.reshape(len(self.X), -1).T
+        order = np.lexsort([*labels, content_keys(self.X)])
+        return Samples(*(None if array is None else array[order] for array in self.arrays()))
 
     def draw(self, count: int, weights: Rows = None) -> Sample:
         """Draw about `count` rows, with the heavy ones and the rare classes; by `weights`, if given."""

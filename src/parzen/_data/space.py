@@ -57,9 +57,9 @@ class Space:
         """Return an index of the rows, for finding neighbours."""
         return dataset_of(X).search_index(self.place(X, workers), self.metric, workers, self.units)
 
-    def features(self, X: NDArray[Any]) -> NDArray[Any] | None:
-        """Return the rows, unless they have missing cells, which only the metric can compare."""
-        return None if self.metric._allows_nan and np.isnan(X).any() else X
+    def features(self, X: NDArray[Any]) -> NDArray[Any]:
+        """Return the rows as finite numbers, to look for copies in. A missing cell is marked in a column."""
+        return np.c_[np.nan_to_num(X), np.isnan(X)] if self.metric._allows_nan else X
 
     def landmarks(self, X: NDArray[Any]) -> Floats:
         """Return a few numbers that tell where each row lies: its first feature, their sum and its last."""

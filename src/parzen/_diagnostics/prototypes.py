@@ -166,7 +166,8 @@ def edit(
     originals = find_copies(samples.X, samples.labels, Workers(None)).originals()
     distinct, positions = np.unique(originals, return_inverse=True)
     labels = samples.labels[distinct]
-    agrees = (classifier.fit(samples.X[distinct], labels).predict(None) == labels)[positions]
+    left_out = classifier.fit(samples.X[distinct], labels).predict_proba(None)
+    agrees = (classifier.classes_[left_out.argmax(axis=1)] == labels)[positions]
     return _subset(X, y, np.flatnonzero(agrees), return_indices)
 
 

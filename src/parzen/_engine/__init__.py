@@ -20,7 +20,7 @@ from parzen._engine.products import transform
 from parzen._engine.queries import LeftOut, Queries
 from parzen._engine.reductions.ranking import merge_nearest
 from parzen._engine.reductions.sums import SumRequest
-from parzen._engine.sampling import Sample, draw_sample, probe_rows, sample_rows
+from parzen._engine.sampling import Sample, content_keys, draw_sample, probe_rows, sample_rows
 from parzen._engine.sparse import SparseIndex, power_of
 from parzen._engine.threads import Workers, is_in_task, thread_count, within_task
 
@@ -41,6 +41,7 @@ __all__ = [
     "Workers",
     "aligned_zeros",
     "cell_hashes",
+    "content_keys",
     "copy_and_test",
     "draw_sample",
     "find_duplicates",

@@ -5,12 +5,14 @@ Uneven rows are drawn by priority sampling (Duffield, Lund and Thorup, 2007): th
 to be kept, and any weighted sum over the sample is unbiased.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from parzen._engine.arrays import Floats, Integers
 
+NUMBERS_AT_ONCE = 1 << 16
 RARE_CLASS_SHARE = 0.3  # Of a sample, at most, goes to topping up the small classes.
 
 
@@ -34,6 +36,20 @@ def sample_rows(n: int, count: int, seed: int = 0) -> Integers:
     if n <= count:
         return np.arange(n)
     return np.sort(_generator(seed).choice(n, count, replace=False))
+
+
+def content_keys(X: NDArray[Any]) -> Floats:
+    """Return a number for each row, by which to sort the rows before sampling, whatever order they came in.
+
+    It is a fixed projection of the features over their ranges, so the units do not change the order either.
+    """
+    lows = X.min(axis=0).astype(float)
+    ranges = X.max(axis=0) - lows
+    weights = (1 + PROBE_OFFSETS.take(np.arange(X.shape[1]), mode="wrap")) / np.where(
+        ranges > 1e-300, ranges, 1
+    )
+    step = max(NUMBERS_AT_ONCE // X.shape[1], 1)
+    return np.concatenate([((X[i : i + step] - lows) * weights).sum(axis=1) for i in range(0, len(X), step)])
 
 
 def probe_rows(n: int, count: int) -> Integers:

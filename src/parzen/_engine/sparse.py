@@ -21,7 +21,7 @@ from parzen._engine.threads import Workers
 from parzen._engine.tolerance import SPARSE_OVERLAP_ERROR
 from parzen._jit.calls import helper
 from parzen._jit.kernels import kernel
-from parzen._jit.lanes import bits, fma, load, lowest_bit, splat, store, where
+from parzen._jit.lanes import bits, fma, load, lowest_bit, maximum, splat, store, where
 from parzen._jit.structs import Compiled
 from parzen._jit.vectors import Lanes
 from parzen.metrics import Cosine, Euclidean, Metric
@@ -233,8 +233,8 @@ class _Scan(Compiled):
         ours = self.asked.sizes[query]
         theirs = load(self.stored.sizes, first, LANES)
         if self.power == COSINE:
-            slack = where(overlaps > 0.0, self.least_error + RIGHT_ANGLE_ERROR, self.least_error)
-            return 1.0 - fma(overlaps, 1 + SPARSE_OVERLAP_ERROR, slack) if ours else theirs
+            error = maximum(overlaps * SPARSE_OVERLAP_ERROR, self.least_error)
+            return 1.0 - overlaps - where(error > 0.0, error + RIGHT_ANGLE_ERROR, 0.0) if ours else theirs
         if self.power == 1:
             bounds = (theirs + ours) * (1 - 2 * SPARSE_OVERLAP_ERROR) - 2.0 * overlaps
         elif self.power == 2 or self.power == SQUARES:

@@ -3,7 +3,7 @@
 import csv
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, Any
@@ -28,17 +28,20 @@ def check_results_name(path: str | None) -> None:
         raise ValueError(f"{path}: results are written as CSV or Parquet. End the name in .csv or .parquet.")
 
 
-def write_results(parts: Iterable[pd.DataFrame], path: str | None) -> None:
-    """Write data frames with the same columns as one table, to standard output if there is no `path`."""
+def write_results(parts: Iterable[pd.DataFrame], path: str | None, sources: Sequence[str] = ()) -> None:
+    """Write data frames with the same columns as one table, to standard output if there is no `path`.
+
+    The file is no more readable than the `sources` are.
+    """
     if path is None:
         sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
         _write_csv(parts, sys.stdout)
         return
     check_results_name(path)
     if Path(path).suffix.lower() == ".parquet":
-        _write_parquet(parts, path)
+        _write_parquet(parts, path, sources)
     else:
-        with replacing(path, "w", encoding="utf-8", newline="") as file:
+        with replacing(path, "w", sources, encoding="utf-8", newline="") as file:
             _write_csv(parts, file)
 
 
@@ -73,9 +76,9 @@ def _escape_formula(cell: object) -> str:
     return text
 
 
-def _write_parquet(parts: Iterable[pd.DataFrame], path: str) -> None:
+def _write_parquet(parts: Iterable[pd.DataFrame], path: str, sources: Sequence[str]) -> None:
     writer = None
-    with replacing(path) as file, ExitStack() as stack:
+    with replacing(path, sources=sources) as file, ExitStack() as stack:
         for part in parts:
             # Declared, since Arrow would give another type to a part whose cells are all missing.
             text_types = {name: "string" for name in part if part[name].dtype == object}

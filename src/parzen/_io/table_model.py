@@ -11,7 +11,7 @@ import pandas as pd
 
 from parzen._data.categories import MISSING_CATEGORY_IN_FILE
 from parzen._data.checks import check_in_memory
-from parzen._data.columns import foreign_frame
+from parzen._data.columns import foreign_frame, ticks
 from parzen._data.dataset import dataset_of
 from parzen._data.encoding import Encoder
 from parzen._engine import Floats, Integers, Workers
@@ -91,6 +91,8 @@ class TableModel:
                 else:
                     codes = MISSING_CATEGORY_IN_FILE.intersection(map(str.lower, feature.levels))
                     styles[names[feature.column]] = Style(codes=tuple(sorted(codes)))
+        for position, clock in (estimator._clocks or {}).items():
+            kinds[position] = "time" if clock.startswith("timedelta") else "date"
         return cls(
             Schema(names, kinds, list(range(d)), d, has_names, keep_case=True, styles=styles), estimator
         )
@@ -113,7 +115,28 @@ class TableModel:
         """Return features, as the schema reads them, in the form that the estimator was fitted on."""
         if self.scaling is not None:
             return self.scaling(features)
+        features = self._in_fitted_units(features)
         return features if hasattr(self.estimator, "feature_names_in_") else features.to_numpy()
+
+    def _in_fitted_units(self, features: pd.DataFrame) -> pd.DataFrame:
+        """Convert a file's times, which are read as seconds, to the unit that a fit in Python saw."""
+        if self.encoder is not None or not self.estimator._clocks:  # An encoder counts in seconds too.
+            return features
+        features = features.copy()
+        for position, clock in self.estimator._clocks.items():
+            unit, per_second = ("m8[ns]", 1e9) if clock.startswith("timedelta") else ("M8[us]", 1e6)
+            counts = np.rint(features.iloc[:, position].to_numpy(float) * per_second)
+            features.isetitem(position, ticks(counts.astype(unit), clock))
+        return features
+
+    def answerable_rows(self, features: pd.DataFrame) -> Integers:
+        """Return the rows with no missing cell or, if the model fills those in, with any cell at all."""
+        if self.encoder is None:
+            return np.flatnonzero(features.notna().all(axis=1))
+        used = self.encoder.features
+        if all(feature.marks_missing for feature in used):  # It has learned what a gap means in each.
+            return np.arange(len(features))
+        return np.flatnonzero(features.iloc[:, [feature.column for feature in used]].notna().any(axis=1))
 
     # The rows as numbers, whatever the estimator does with them.
 
@@ -121,7 +144,11 @@ class TableModel:
         """Return features, as the schema reads them, encoded and scaled: shape (n_rows, d)."""
         if self.scaling is not None:
             return self.scaling(features)
-        return features.to_numpy(float) if self.encoder is None else self.encoder(features)
+        return (
+            self._in_fitted_units(features).to_numpy(float)
+            if self.encoder is None
+            else self.encoder(features)
+        )
 
     def training_numbers(self) -> Floats | None:
         """Return the training rows in that form, unless they are sparse or on a cluster."""

@@ -2,7 +2,7 @@
 
 A column has moved if its distribution function differs from the training rows' by a wide margin beyond
 chance: the two-sample statistic of Smirnov (1939), at fixed points so that only counts need be kept. It has
-also moved if some of its values lie far outside the training range.
+also moved if some of its values lie far outside the training range, or if many more of its cells are missing.
 """
 
 import math
@@ -20,6 +20,7 @@ N_POINTS = 41
 LEAST_SHIFT = 0.2  # In the distribution function.
 FALSE_ALARM_RATE = 1e-3
 FAR_SHARE = 0.01
+LEAST_MORE_MISSING = 0.05  # The rise in a column's share of missing cells.
 MOST_DESCRIBED = 8
 
 
@@ -30,6 +31,8 @@ class Drift:
         self.model = model
         self.n_rows = 0
         self.n_sampled = 0
+        self.missing_counts = np.zeros(len(model.schema.names))
+        self.n_seen = 0
         X = model.training_numbers()
         self.can_compare = X is not None
         if X is None:
@@ -39,6 +42,7 @@ class Drift:
         sample = X[sample_rows(len(X), max(TRAINING_CELLS // X.shape[1], 1000))]
         sample = sample.astype(float)
         self.n_training = len(sample)
+        self.usually_missing = _missing_shares(model, model.in_own_units(sample))
         quantiles = np.quantile(sample, np.linspace(0, 1, N_POINTS), axis=0, method="lower").astype(float)
         # Also just below each quantile, since a value may recur.
         self.points = np.sort(np.vstack([quantiles, np.nextafter(quantiles, -np.inf)]), axis=0)
@@ -60,6 +64,8 @@ class Drift:
         """Count some more rows, as the schema reads them."""
         if not self.can_compare:
             return
+        self.missing_counts += features.isna().to_numpy().sum(axis=0)
+        self.n_seen += len(features)
         X = self.model.numbers(features.iloc[sample_rows(len(features), PART_ROWS)])
         X = X[~np.isnan(X).any(axis=1)]
         if not len(X):
@@ -73,7 +79,9 @@ class Drift:
         self.n_sampled += len(X)
 
     def notes(self) -> Iterator[str]:
-        """Yield a sentence that names the columns that have moved, if any have."""
+        """Yield a sentence on the columns that have gone missing, and one on those that have moved."""
+        if self.n_seen:
+            yield from self._notes_on_gaps()
         if not self.n_rows:
             return
         shifts = np.abs(self.counts / self.n_rows - self.expected).max(axis=0)
@@ -97,6 +105,21 @@ class Drift:
                 "Check their units and meaning; the answers may be far less right than the model's score."
             )
 
+    def _notes_on_gaps(self) -> Iterator[str]:
+        shares = self.missing_counts / self.n_seen
+        usual = self.usually_missing
+        by_chance = 3 * np.sqrt(usual * (1 - usual) * (1 / self.n_seen + 1 / self.n_training))
+        columns = np.flatnonzero(shares > usual + LEAST_MORE_MISSING + by_chance)
+        if len(columns):
+            described = [
+                f"{self.model.schema.names[i]!r} ({shares[i]:.0%})" for i in columns[:MOST_DESCRIBED]
+            ]
+            more = f" and {len(columns) - MOST_DESCRIBED:,} more" if len(columns) > MOST_DESCRIBED else ""
+            yield (
+                f"Far more cells are missing than in the training table, in {', '.join(described)}{more}. "
+                "Check the file; those rows' answers may be far less right than the model's score."
+            )
+
     def _describe(self, column: int, encoded: int | None) -> str:
         schema = self.model.schema
         name = repr(schema.names[column])
@@ -110,3 +133,18 @@ class Drift:
             if math.isclose(before, now, rel_tol=1e-3)
             else f"{name} (typically {now:.4g}, was {before:.4g})"
         )
+
+
+def _missing_shares(model: TableModel, training_rows: Floats) -> Floats:
+    """Return the share of each feature's cells that were missing in training; 1 for an unused column."""
+    if model.encoder is None:
+        return np.isnan(training_rows).mean(axis=0)
+    shares = np.ones(len(model.schema.names))
+    sources = model.sources()
+    for feature in model.encoder.features:
+        is_set = training_rows[:, sources == feature.column] > 0.5
+        if feature.levels is not None:  # A rare level, like a missing cell, sets none of the indicators.
+            shares[feature.column] = 1 - is_set.any(axis=1).mean()
+        else:
+            shares[feature.column] = is_set[:, 1].mean() if feature.marks_missing else 0.0
+    return shares

@@ -19,6 +19,7 @@ from parzen._io.tables.messages import listed, naming_source
 from parzen._io.tables.options import Options
 from parzen._io.tables.schema import find_column
 from parzen._io.tables.sources import Source
+from parzen._io.tables.streaming import rows_to_answer
 from parzen._io.tables.table import Table, notes_on_second_file
 
 ANSWERED_CELLS = 100_000  # A file is answered in parts of about this size, which bounds the memory.
@@ -89,7 +90,10 @@ class Predictions:
                 f"in {listed(list(self.unseen_cells))}. They count as missing."
             )
         if self.n_incomplete_rows:
-            yield f"Rows with a missing cell, and so with no answer: {self.n_incomplete_rows:,}."
+            gaps = "a missing cell" if self.model.encoder is None else "every feature missing"
+            yield f"Rows with {gaps}, and so with no answer: {self.n_incomplete_rows:,}."
+        if getattr(self.model.estimator, "offset_", 0) == -np.inf:
+            yield "The model has too few rows to tell outliers at its rate, so those cells are empty."
 
     def _read_parts(self, name: str, progress: Progress) -> Iterator[_Part]:
         schema = self.model.schema
@@ -99,7 +103,7 @@ class Predictions:
         reader = None
         n_rows = 0
         with naming_source(name):
-            for chunk in source:
+            for chunk in rows_to_answer(source):
                 if reader is None:  # The delimiter is known only once a chunk has been read.
                     reader = schema.reader(self.options, source.notes, source.delimiter)
                 for first in range(0, len(chunk.lines), step):
@@ -127,19 +131,13 @@ class Predictions:
 
     def _count_problems(self, features: pd.DataFrame) -> None:
         self.unseen_cells += Counter(self.model.count_unseen(features))
-        self.n_incomplete_rows += len(features) - len(self._answerable_rows(features))
-
-    def _answerable_rows(self, features: pd.DataFrame) -> NDArray[np.intp]:
-        """Return the rows with no missing cell, or all of them if the model can fill those."""
-        if self.model.encoder is not None:
-            return np.arange(len(features))
-        return np.flatnonzero(features.notna().all(axis=1))
+        self.n_incomplete_rows += len(features) - len(self.model.answerable_rows(features))
 
     def _answer(
         self, features: pd.DataFrame, identifier: str | None, identifiers: NDArray[Any] | None
     ) -> pd.DataFrame:
         """Return the identifiers, the features if they are wanted, and the answers, side by side."""
-        rows = self._answerable_rows(features)
+        rows = self.model.answerable_rows(features)
         # With no row to answer, any one gives the columns' names.
         queries = features.iloc[rows] if len(rows) else features.iloc[:1].fillna(0.0)
         columns = answer_columns(self.model, self.model.prepared(queries), self.explain)

@@ -1,11 +1,13 @@
 """The density of a table's numbers, and its unusual rows."""
 
+import warnings
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from parzen._app.analysis.predictions import Predictions
+from parzen._engine.tolerance import TIE
 from parzen._estimators.density.kernel import KernelDensity
 from parzen._estimators.density.outliers import DensityOutlierDetector
 from parzen._io.table_model import TableModel
@@ -46,7 +48,9 @@ def describe_bandwidth(model: TableModel) -> str:
 
 def rank_outliers(table: Table, ordinary: Table, rate: float, options: Options) -> tuple[pd.DataFrame, str]:
     """Compare a table's rows with the `ordinary` ones. Return them, most unusual first, and a note."""
-    detector = DensityOutlierDetector(rate).fit(_complete_rows(ordinary))
+    with warnings.catch_warnings():  # These speak of Python's arguments and of columns by position.
+        warnings.filterwarnings("ignore", "No row can be flagged|Columns .* are constant")
+        detector = DensityOutlierDetector(rate).fit(_complete_rows(ordinary))
     found = Predictions(TableModel(ordinary.schema, detector), options, with_features=True).of_table(table)
     found = found.rename(columns={"row": "row (given)"})
     found.insert(0, "row", table.lines)
@@ -54,8 +58,16 @@ def rank_outliers(table: Table, ordinary: Table, rate: float, options: Options) 
     if table is ordinary:  # Each row is one of the reference's, and must not be counted twice.
         p_values = detector._p_values(found.log_density.to_numpy(), among_training_rows=True)
         found["p_value"] = np.where(is_unanswered, np.nan, p_values)
-        found["outlier"] = (found.p_value <= rate).astype("boolean").mask(is_unanswered)
-    n_judged = found.p_value.count()
-    note = f"Flagged {found.outlier.sum():,} of {n_judged:,} rows; "
-    note += f"chance alone would flag about {rate * n_judged:,.1f}."
+        found["outlier"] = (found.p_value <= rate * (1 + TIE)).astype("boolean").mask(is_unanswered)
+    least_p_value = detector._p_values(np.array([-np.inf]), among_training_rows=table is ordinary)[0]
+    if least_p_value > rate * (1 + TIE):
+        found["outlier"] = pd.array([None] * len(found), "boolean")
+        note = (
+            f"The rows are too few to tell outliers at a rate of {rate:g}, so that column is empty: "
+            f"no p-value can be below {least_p_value:.2g}. Add rows, or raise --rate."
+        )
+    else:
+        n_judged = found.p_value.count()
+        note = f"Flagged {found.outlier.sum():,} of {n_judged:,} rows; "
+        note += f"chance alone would flag about {rate * n_judged:,.1f}."
     return found.sort_values("log_density", kind="stable"), note

@@ -14,6 +14,7 @@ import click
 from parzen._jit import JitDisabledError
 
 BAR_STEPS = 1000
+HOLDS_ROWS = "The model file holds the table's rows, so share it only as you would the table."
 
 
 def printable(text: object) -> str:

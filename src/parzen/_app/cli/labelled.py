@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from parzen._app.cli.console import progress_bar, say
+from parzen._app.cli.console import HOLDS_ROWS, progress_bar, say
 from parzen._app.cli.flags import (
     COLUMN_FLAGS,
     FILE_FLAGS,
@@ -15,7 +15,8 @@ from parzen._app.cli.flags import (
     results_flag,
     target_flag,
 )
-from parzen._app.cli.preflight import check_output, use_scheduler
+from parzen._app.cli.preflight import check_outputs, use_scheduler
+from parzen._io.kinds import Kind
 from parzen._io.tables.options import Options
 
 if TYPE_CHECKING:
@@ -65,6 +66,7 @@ def evaluate(
     data: str, test: str | None, as_json: bool, scheduler: str | None, seed: int, options: Options
 ) -> None:
     """Tune each method, and score it on held-out rows."""
+    check_outputs([], data, test)
     folder = None
     if scheduler and options.time:
         raise click.UsageError("--time cannot be used with --scheduler. Pass the later rows as --test.")
@@ -131,15 +133,15 @@ def _print_scores(result: "Evaluation") -> None:
 @reads_labelled
 def fit(data: str, method: str, output: str, seed: int, options: Options) -> None:
     """Tune a model on all the rows, and save it."""
-    check_output(output, data)
+    sources = check_outputs([(output, Kind.MODEL)], data)
     table = _read_labelled(data, options)
     from parzen._app.analysis.tuning import describe, tune
-    from parzen._io.models.files import save
+    from parzen._io.models.files import write_model
 
     with progress_bar() as progress:
         _, model, setting = next(tune(table, [method], seed, progress))
-    save(model, output)
-    say([f"Wrote {output}: {method}, {describe(setting)}."])
+    write_model(model, output, sources)
+    say([f"Wrote {output}: {method}, {describe(setting)}.", HOLDS_ROWS])
 
 
 @click.command(
@@ -152,7 +154,7 @@ def fit(data: str, method: str, output: str, seed: int, options: Options) -> Non
 @reads_labelled
 def audit(data: str, output: str | None, seed: int, options: Options) -> None:
     """Give every row's doubt and suggested label, most suspect first."""
-    check_output(output, data)
+    sources = check_outputs([(output, Kind.TABLE)], data)
     from parzen._app.analysis.doubts import doubts_of
     from parzen._io.results import check_results_name, write_results
 
@@ -160,5 +162,5 @@ def audit(data: str, output: str | None, seed: int, options: Options) -> None:
     table = _read_labelled(data, options)
     with progress_bar() as progress:
         doubts = doubts_of(table, seed, progress)
-    write_results([doubts], output)
+    write_results([doubts], output, sources)
     say([f"Suspect rows: {doubts['suspect'].sum():,} of {len(doubts):,}."])

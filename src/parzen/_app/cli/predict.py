@@ -4,7 +4,8 @@ import click
 
 from parzen._app.cli.console import progress_bar, say
 from parzen._app.cli.flags import FILE_FLAGS, reads_tables, results_flag
-from parzen._app.cli.preflight import NO_CLUSTER, check_output, use_scheduler
+from parzen._app.cli.preflight import NO_CLUSTER, check_outputs, use_scheduler
+from parzen._io.kinds import Kind
 from parzen._io.tables.options import Options
 
 
@@ -25,7 +26,7 @@ def predict(
 
     Columns are matched by name. The rows keep their order, and are read a few at a time.
     """
-    check_output(output, model, data)
+    sources = check_outputs([(output, Kind.TABLE)], model, data)
     import pyarrow as pa
 
     from parzen._app.analysis.predictions import Predictions
@@ -38,5 +39,5 @@ def predict(
         use_scheduler(scheduler)
     on_cluster = scheduler not in (None, NO_CLUSTER)
     with progress_bar(hidden=output is None) as progress:  # A bar would be mixed up with printed results.
-        write_results(predictions.of_file(data, progress, on_cluster), output)
+        write_results(predictions.of_file(data, progress, on_cluster), output, sources)
     say(predictions.notes())

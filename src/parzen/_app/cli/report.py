@@ -7,7 +7,8 @@ import click
 from parzen._app.cli.console import printable, progress_bar, say
 from parzen._app.cli.flags import Goals, target_flag
 from parzen._app.cli.labelled import reads_labelled
-from parzen._app.cli.preflight import check_output
+from parzen._app.cli.preflight import check_outputs
+from parzen._io.kinds import Kind
 from parzen._io.tables.options import Options
 
 
@@ -40,7 +41,7 @@ def report(
     """How good can any model be on this table, and why."""
     if output is None and not as_json:
         raise click.UsageError("Missing option '-o' / '--output', or '--json'.")
-    check_output(output, data)
+    check_outputs([(output, Kind.PAGE)], data)
     from parzen._io.tables.table import read_table
 
     table = read_table(data, options, labelled=True)
@@ -53,7 +54,7 @@ def report(
         if output is not None:
             from parzen._app.report.page import write_page
 
-            write_page(findings, data, output)
+            write_page(findings, data, output, options)
     say([*findings.result.notes, *warning_lines(findings), *([f"Wrote {output}."] if output else [])])
     if as_json:
         click.echo(json.dumps(findings.summary(), indent=2, allow_nan=False))

@@ -1,10 +1,13 @@
 """The commands on a table of numbers."""
 
+from dataclasses import replace
+
 import click
 
-from parzen._app.cli.console import say
+from parzen._app.cli.console import HOLDS_ROWS, say
 from parzen._app.cli.flags import COLUMN_FLAGS, FILE_FLAGS, Share, reads_tables, results_flag
-from parzen._app.cli.preflight import check_output
+from parzen._app.cli.preflight import check_outputs
+from parzen._io.kinds import Kind
 from parzen._io.tables.options import Options
 
 Bandwidth = str | float | list[float]
@@ -67,11 +70,10 @@ def density(
 
     With none of --at, --plot and --save, it is given at DATA's own rows.
     """
-    for path in plot, save, output:
-        check_output(path, data, at)
+    sources = check_outputs([(plot, Kind.PICTURE), (save, Kind.MODEL), (output, Kind.TABLE)], data, at)
     from parzen._app.analysis.predictions import Predictions
     from parzen._app.analysis.unlabelled import describe_bandwidth, estimate_density
-    from parzen._io.models import files as models
+    from parzen._io.models.files import write_model
     from parzen._io.results import write_results
     from parzen._io.tables.table import read_table
 
@@ -82,16 +84,17 @@ def density(
     if plot:
         from parzen._app.report.charts import save_density
 
-        save_density(model.estimator, plot)
+        save_density(model.estimator, plot, [data])
     if save:
-        models.save(model, save)
+        write_model(model, save, [data])
     predictions = Predictions(model, options, with_features=True)
     if at:
-        write_results(predictions.of_file(at, progress=lambda done, stage: None), output)
+        write_results(predictions.of_file(at, progress=lambda done, stage: None), output, sources)
     elif output or not (plot or save):
-        write_results([predictions.of_table(table)], output)
+        write_results([predictions.of_table(table)], output, sources)
     say(predictions.notes())
     say(f"Wrote {path}." for path in (plot, save) if path)
+    say([HOLDS_ROWS] if save else [])
 
 
 @click.command(
@@ -122,14 +125,15 @@ def outliers(
     options: Options,
 ) -> None:
     """Rank the rows, most unusual first."""
-    check_output(output, data, reference)
+    sources = check_outputs([(output, Kind.TABLE)], data, reference)
     from parzen._app.analysis.unlabelled import rank_outliers
     from parzen._io.results import write_results
     from parzen._io.tables.table import read_like, read_table
 
+    options = replace(options, keeps_constants=reference is not None)
     ordinary = read_table(reference or data, options, labelled=False, columns=_chosen_columns(columns, more))
     say(ordinary.notes)
     table = read_like(data, options, ordinary) if reference else ordinary
     ranking, note = rank_outliers(table, ordinary, rate, options)
     say([note])
-    write_results([ranking], output)
+    write_results([ranking], output, sources)

@@ -38,7 +38,7 @@ MOST_DOTS = 1200
 N_RANGES = 12
 
 
-def save_density(model: KernelDensity, path: str) -> None:
+def save_density(model: KernelDensity, path: str, sources: list[str]) -> None:
     """Write a picture of a density, in the format that the path's suffix names."""
     if model.n_features_in_ > 2:
         raise ValueError(
@@ -46,7 +46,7 @@ def save_density(model: KernelDensity, path: str) -> None:
         )
     figure = Figure((6.4, 4.4), layout="constrained")
     plot.density(model, band=True, ax=figure.subplots())
-    with replacing(path) as file:
+    with replacing(path, sources=sources) as file:
         figure.savefig(file, format=Path(path).suffix[1:] or "png", dpi=130)
 
 

@@ -1,6 +1,7 @@
 """Laying the findings out as one self-contained page."""
 
 import math
+import re
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -21,17 +22,25 @@ from parzen._app.report.charts import (
     shortened,
 )
 from parzen._app.report.findings import Findings
+from parzen._data.categories import is_identifier_name
 from parzen._diagnostics.goals import SCORE_NAMES, shown
 from parzen._diagnostics.scores import class_answers
 from parzen._io.atomic import replacing
+from parzen._io.tables.options import Options
 from parzen.plot._style import MOST_NAMED, PALETTE, colours
 
 MOST_SUSPECTS = 200
 MOST_FEATURES_DRAWN = 4
+MOST_ANSWERS = 4  # So few levels are answers, such as "yes" and "no", whatever the column is called.
+FEWEST_OF_A_NAMED_LEVEL = 10  # Rows, on average. A rarer value may well be one person's.
+PERSONAL_NAME = re.compile(
+    r"mail|phone|mobile|address|name|user|login|customer|client|patient", re.IGNORECASE
+)
+EMAIL_ADDRESS = re.compile(r"\w@\w")
 
 
-def write_page(findings: Findings, source: str, path: str) -> None:
-    """Write the report on the table that was read from `source`."""
+def write_page(findings: Findings, source: str, path: str, options: Options) -> None:
+    """Write the report on the table that was read from `source`. It shows identifiers only under ``--id``."""
     audit = findings.audit()
     importances = findings.importances()
     parts = _numeric_parts(findings) if findings.table.is_numeric else _class_parts(findings)
@@ -39,6 +48,8 @@ def write_page(findings: Findings, source: str, path: str) -> None:
         found=findings,
         table=findings.table,
         result=findings.result,
+        shows_identifiers=options.identifier is not None,
+        notes=[getattr(note, "discreet", note) for note in findings.table.notes],
         name=findings.score_name,
         score_names=SCORE_NAMES,
         n_scored=len(findings.study.assessment.rows),
@@ -55,7 +66,7 @@ def write_page(findings: Findings, source: str, path: str) -> None:
         suspects=audit.suspects[:MOST_SUSPECTS],
         **parts,
     )
-    with replacing(path, "w", encoding="utf-8", errors="replace") as file:
+    with replacing(path, "w", [source], encoding="utf-8", errors="replace") as file:
         file.write(text)
 
 
@@ -133,9 +144,23 @@ def _feature_charts(findings: Findings, importances: pd.Series, classes: list[An
         cells = table.features[name]
         if name in table.spellings:
             cells = cells.map(table.spellings[name]).astype(object)
+        if kinds[name] == "category" and _may_identify(name, cells):
+            ranked = cells.value_counts().index
+            cells = cells.map({level: f"value {rank}" for rank, level in enumerate(ranked, 1)}).astype(object)
         is_date = kinds[name] == "date"
         draw = partial(draw_by_class, cells=cells, labels=table.labels, classes=classes, is_date=is_date)
         if table.is_numeric:
             draw = partial(draw_against_target, cells=cells, amounts=table.labels, is_date=is_date)
         charts[name] = inline_svg(draw, height=2.0)
     return charts
+
+
+def _may_identify(name: str, cells: pd.Series) -> bool:
+    """Tell whether a category's levels may name people, so that a chart must number them instead."""
+    levels = cells.dropna().unique()
+    if any(map(EMAIL_ADDRESS.search, levels)):
+        return True
+    if len(levels) <= MOST_ANSWERS:
+        return False
+    is_rare = cells.count() < FEWEST_OF_A_NAMED_LEVEL * len(levels)
+    return is_rare or is_identifier_name(name) or bool(PERSONAL_NAME.search(name))

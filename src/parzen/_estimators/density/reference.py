@@ -47,7 +47,7 @@ class Reference:
     """
 
     def __init__(self, given: Samples, bandwidth: Any, workers: Workers) -> None:
-        distinct = given.merged()
+        distinct = given.merged().sorted()
         samples, numbers = _joined(distinct, near_originals(distinct, workers))
         self.constant_columns = np.flatnonzero(constant_columns(distinct))
         self.constants = distinct.X[0, self.constant_columns].astype(float)

@@ -45,22 +45,19 @@ def neighborhoods(
     A query that equals k rows would have a k-distance of 0, and so an infinite density. Its k-distance is
     that of the k-th row that differs from it.
     """
-    is_left_out = isinstance(queries, LeftOut)
-    if is_left_out and len(index.points) == 1:  # All the rows are equal.
-        zero = np.zeros((1, 1))
-        yield Neighborhoods(queries.rows, zero[0], zero, queries.rows[:, None], zero + k, 1)
-        return
-    search = WideningSearch(index, queries, k + 1, workers)
+    # A row that is left out leaves its equals in, so it is searched for as usual, and counted once less.
+    is_counted_less = isinstance(queries, LeftOut) and counts is not None
+    search = WideningSearch(
+        index, index.points if is_counted_less else queries, k + 1 + is_counted_less, workers
+    )
     for batch, distances, rows in search:
         has_all = (rows.shape[1] == search.available) | (rows[:, -1] < 0)
         found = np.ones(rows.shape) if counts is None else counts[rows]
         if rows[:, -1].min() < 0:  # A precomputed graph has run out of neighbours.
             check_present(rows[:, :k])
             found[rows < 0] = 0
-        if is_left_out and counts is not None:  # A row's equals are its neighbours too.
-            distances = np.c_[np.zeros(len(batch)), distances]
-            rows = np.c_[batch, rows]
-            found = np.c_[counts[batch] - 1, found]
+        if is_counted_less:
+            found -= rows == batch[:, None]
         k_distances = distances[:, k - 1].copy() if counts is None else _kth_distances(distances, found, k)
         is_crowded = k_distances == 0
         differing = found[is_crowded] * (distances[is_crowded] > 0)

@@ -14,9 +14,10 @@ from sklearn.utils.metaestimators import available_if
 
 from parzen._data.checks import is_number
 from parzen._data.counting import read_k
+from parzen._data.dataset import dataset_of
 from parzen._data.queries import a_number, query_method
 from parzen._data.samples import Batch
-from parzen._engine import Floats, Index, find_duplicates
+from parzen._engine import Floats, Index, Workers, find_duplicates
 from parzen._engine.tolerance import TIE
 from parzen._estimators.base import fitted
 from parzen._estimators.neighbors.base import Searchable
@@ -50,6 +51,18 @@ class _Model(Searchable):
     has_crowds: bool
     scores: Floats
     offset: float
+
+
+def _distinct(X: Any, whole: Searchable, workers: Workers) -> tuple[Index, Floats | None, Any]:
+    """Return an index of the distinct rows, their counts, and each row's number among them.
+
+    Equal rows all tie, so searching for each of them would take quadratic time.
+    """
+    if dataset_of(X).is_in_memory:
+        firsts, numbers = find_duplicates(X)
+        if len(firsts) < len(X):
+            return whole.space.search_index(X[firsts], workers), np.bincount(numbers).astype(float), numbers
+    return whole.index, None, slice(None)
 
 
 def _reaches(found: Neighborhoods, k_distances: Floats) -> Floats:
@@ -156,14 +169,11 @@ class LocalOutlierFactor(NeighborSearch[_Model], neighbors.LocalOutlierFactor):
         k = min(read_k(self.n_neighbors, n), n - 1)
         found = self._searchable(batch)
         workers = self._workers()
-        X = self._with_handles(batch).X
-        firsts, numbers = find_duplicates(X)
-        index = found.index if len(firsts) == n else found.space.search_index(X[firsts], workers)
-        counts = None if len(firsts) == n else np.bincount(numbers).astype(float)
+        index, counts, numbers = _distinct(self._with_handles(batch).X, found, workers)
 
         # Each quantity needs the one before it of every row, so it takes a pass of its own.
         own = OwnNeighborhoods(index, counts, k, workers)
-        k_distances, reaches, scores = np.empty((3, len(firsts)))
+        k_distances, reaches, scores = np.empty((3, len(index.points)))
         has_crowds = False
         for some in own:
             k_distances[some.queries] = some.k_distances

@@ -57,7 +57,7 @@ def _best_width(
         misses = np.nan_to_num(predictions) - targets[scored]
         return float(np.average(np.square(misses).mean(axis=1), weights=importance))
 
-    distances, _ = index.nearest(LeftOut(scored[:100]), n - 1, workers)
+    distances, _ = index.nearest(LeftOut(scored[sample_rows(len(scored), 100)]), n - 1, workers)
     distances = np.where((distances > 0) & (distances < np.inf), distances, np.nan)
     if np.isnan(distances).all(axis=1).any():
         return 1.0  # The rows are all in one place.

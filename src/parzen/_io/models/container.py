@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -27,7 +28,7 @@ class Contents(NamedTuple):
     header_json: str
 
 
-def write(path: str | os.PathLike[str], tensors: Tensors) -> None:
+def write(path: str | os.PathLike[str], tensors: Tensors, sources: Sequence[str] = ()) -> None:
     """Write the header, and then each tensor from where it lies.
 
     The safetensors library would build the whole file in memory, twice, or would choose its own way to
@@ -45,7 +46,7 @@ def write(path: str | os.PathLike[str], tensors: Tensors) -> None:
         start += tensor.nbytes
     text = json.dumps(header, separators=(",", ":")).encode()
     text += b" " * (-len(text) % 8)
-    with replacing(path) as file:
+    with replacing(path, sources=sources) as file:
         file.write(len(text).to_bytes(8, "little") + text)
         for name in names:
             file.write(_bytes_of(tensors[name]))

@@ -1,8 +1,11 @@
 """Saving and loading estimators."""
 
 import os
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
+from parzen._io.kinds import KIND_BY_SUFFIX, Kind, check_same_kind
 from parzen._io.models import container, registry, values, version1
 
 # What Python and NumPy raise when a value from a file has another type or shape than the code expects.
@@ -19,10 +22,24 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         as it was fitted, whatever `set_params` did since.
     path : str or path-like
         Where to write. The file holds the training rows.
+
+    Raises
+    ------
+    PermissionError
+        If the file is there already, and read-only.
+    ValueError
+        If it is there already, and is a table, a page or a picture by its name and content.
     """
+    if KIND_BY_SUFFIX.get(Path(path).suffix.lower(), Kind.MODEL) != Kind.MODEL:
+        check_same_kind(path, Kind.MODEL)
+    write_model(model, path)
+
+
+def write_model(model: Any, path: str | os.PathLike[str], sources: Sequence[str] = ()) -> None:
+    """Write a model to a file that is no more readable than the `sources` of its rows."""
     if not registry.is_model(model):
         raise ValueError(f"Only parzen's own estimators can be saved; got {type(model).__name__}.")
-    container.write(path, values.to_tensors(registry.to_tree(model)))
+    container.write(path, values.to_tensors(registry.to_tree(model)), sources)
 
 
 def load(path: str | os.PathLike[str]) -> Any:

@@ -9,7 +9,7 @@ dialect, delimited
 rows
     Yields a `chunk.Chunk` of data at a time: below what `layout` and `header` find, and without `strays`.
 margins
-    Takes totals and side notes off a whole table.
+    Takes totals and side notes off a table. For `predict`, `streaming` also puts its empty rows back.
 columns
     Decides whether a `column` holds `numbers`, `dates`, times or categories, and reads it.
 table

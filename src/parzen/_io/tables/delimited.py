@@ -50,9 +50,16 @@ class Block(NamedTuple):
 
 
 class Splitter:
-    """Splits some lines, of which `n_read` came before."""
+    """Splits some lines, of which `n_read` came before. It enters those with no text in `empty_rows`."""
 
-    def __init__(self, lines: Iterable[str], dialect: Dialect, n_read: int = 0) -> None:
+    def __init__(
+        self,
+        lines: Iterable[str],
+        dialect: Dialect,
+        n_read: int = 0,
+        empty_rows: dict[int, bool] | None = None,
+    ) -> None:
+        self.empty_rows = {} if empty_rows is None else empty_rows
         self.lines = iter(lines)
         self.dialect = dialect
         self.delimiter = dialect.delimiter
@@ -63,7 +70,7 @@ class Splitter:
 
     def rows(self) -> Iterator[Row]:
         """Yield the next rows that are not blank, one by one."""
-        return (row for row in self._split(self.lines) if _has_text(row))
+        return (row for row in self._split(self.lines) if self._has_text(row))
 
     def blocks(self, width: int, chunks_at_once: int = 1) -> Iterator[Block | list[Row]]:
         """Yield all the remaining rows, which should have that many cells."""
@@ -81,7 +88,15 @@ class Splitter:
             batch = []
             while self.n_read < stop:
                 batch.append(next(rows))
-            yield list(filter(_has_text, batch))
+            yield list(filter(self._has_text, batch))
+
+    def _has_text(self, row: Row) -> bool:
+        line, cells = row
+        if any(map(str.strip, cells)):
+            return True
+        if len(cells) > 1 or self.delimiter == NO_DELIMITER:  # In one column, a blank line is an empty cell.
+            self.empty_rows[line] = bool(cells)
+        return False
 
     def _read_block(self, n_lines: int) -> str:
         """Return whole lines, each with its ending."""
@@ -145,10 +160,6 @@ class Splitter:
 def _count_lines(data: bytes) -> int:
     n_feeds = int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
     return n_feeds + (data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else 0)
-
-
-def _has_text(row: Row) -> bool:
-    return any(map(str.strip, row[1]))
 
 
 def _without_runs(lines: Iterator[str], run: str, delimiter: str, quote: str) -> Iterator[str]:

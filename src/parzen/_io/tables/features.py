@@ -108,6 +108,8 @@ def read_features(whole: Chunk, reader: Reader, roles: Roles) -> Features:
             numbers = reader.read(kind, column)
             values[position] = numbers
             reason = why_set_aside(names[position], kind, numbers, whole.lines)
+            if reason == "constant" and reader.options.keeps_constants:
+                reason = None
         if reason and position not in wanted:
             set_aside[position] = reason
     if roles.target is None:

@@ -9,8 +9,9 @@ remembers of its training table.
 from collections import Counter
 from collections.abc import Iterator
 from enum import Enum
+from functools import partial
 
-from parzen._io.tables.messages import listed, quoted
+from parzen._io.tables.messages import Quoting, listed, quoted
 
 
 class Guess(Enum):
@@ -18,6 +19,7 @@ class Guess(Enum):
 
     MEMBER = "The table in the zip file is {name}", None
     SHEET = "Of the visible sheets {names}, {name} is the longest", "--sheet"
+    FITTING_SHEET = "Of the visible sheets {names}, {name} has the model's columns", "--sheet"
     MERGED = "Cells that are merged down a column count for each of their rows", None
     ENCODING = "The text is read as {encoding}", "--encoding"
     DELIMITER = "The cells are separated by {delimiter}", None
@@ -28,6 +30,7 @@ class Guess(Enum):
     REPEATED_HEADER = "Repeats of the header skipped: {rows}", "--keep-rows"
     REMARKS = "Remarks skipped: {rows}", "--keep-rows"
     TOTALS = "Totals and other summaries skipped: {rows}", "--keep-rows"
+    EMPTY_ROWS = "Empty rows below the table skipped: {rows}", "--keep-rows"
     RAGGED = "Rows skipped for their number of cells: {rows}", None
     DOUBLED_TABS = "Rows in which a run of tabs counts as one: {rows}", None
     SIDE_NOTES = "Rows with a note beside the table, which is left out: {rows}", None
@@ -61,6 +64,7 @@ class Doubt(Enum):
         "line {line} has {cells}, but the rows have {width}",
         "If it is a title, pass --skip {line}; if the numbers have decimal commas, pass --delimiter ';'.",
     )
+    SHEETS = "the sheets {names} could each be the table", "Choose one with --sheet."
     MEMBERS = (
         "it is a zip file with several files that could be the table: {names}",
         "Unpack it, and name one.",
@@ -72,12 +76,23 @@ class Doubt(Enum):
 
 
 class Notes:
-    """The guesses that were made about one file. It yields a sentence on each."""
+    """The guesses that were made about one file. It yields a sentence on each.
+
+    Attributes
+    ----------
+    empty_rows
+        By line, the rows with nothing in them: whether each has cells, or is a blank line of a single column.
+    header_line, last_skipped_line
+        The last line above the data, and the last total or remark that was noted. 0 if there is none.
+    """
 
     def __init__(self) -> None:
         self._columns: dict[tuple[Guess, tuple[tuple[str, object], ...]], dict[str, None]] = {}
-        self._first_rows: dict[Guess, str] = {}
+        self._first_rows: dict[Guess, tuple[int, str]] = {}
         self._row_counts = Counter[Guess]()
+        self.empty_rows: dict[int, bool] = {}
+        self.header_line = 0
+        self.last_skipped_line = 0
 
     def add(self, guess: Guess, column: str | None = None, **facts: object) -> None:
         """Note a guess about the file, or about one column."""
@@ -88,7 +103,9 @@ class Notes:
     def add_rows(self, guess: Guess, line: int, cells: list[str], count: int = 1) -> None:
         """Note a guess about some rows, of which the first has that line and those cells."""
         self.add(guess)
-        self._first_rows.setdefault(guess, f"from line {line}, {quoted(' '.join(filter(None, cells)))}")
+        self._first_rows.setdefault(guess, (line, " ".join(filter(None, cells))))
+        if guess in (Guess.TOTALS, Guess.REMARKS):
+            self.last_skipped_line = max(self.last_skipped_line, line)
         self._row_counts[guess] += count
 
     def __iter__(self) -> Iterator[str]:
@@ -99,6 +116,8 @@ class Notes:
         for (guess, facts), columns in self._columns.items():
             if guess not in left_out:
                 sentence, flag = guess.value
-                rows = f"{self._row_counts[guess]:,}, {self._first_rows.get(guess)}"
-                sentence = sentence.format(columns=listed(list(columns)), rows=rows, **dict(facts))
-                yield f"{sentence} ({flag} overrides)." if flag else f"{sentence}."
+                ending = f" ({flag} overrides)." if flag else "."
+                fill = partial(f"{sentence}{ending}".format, columns=listed(list(columns)), **dict(facts))
+                line, cells = self._first_rows.get(guess, (0, ""))
+                rows = f"{self._row_counts[guess]:,}, from line {line}"
+                yield Quoting(fill(rows=f"{rows}, {quoted(cells)}" if cells else rows), fill(rows=rows))

@@ -41,6 +41,9 @@ def find_layout(head: list[Row], options: Options, notes: Notes, split_at_spaces
     if layout.has_header and options.header is None and _are_numbers(layout.names, options):
         notes.add(Guess.NUMBERS_AS_NAMES)
     second_header = _take_second_header(layout, options)
+    notes.header_line = max((line for line, _ in head[: len(head) - len(layout.data)]), default=0)
+    if not layout.has_header and layout.titles:  # An empty row below a title only sets it off.
+        notes.header_line = layout.data[0][0] - 1
     if layout.titles:
         notes.add_rows(Guess.TITLES, *layout.titles[0], count=len(layout.titles))
     if second_header:

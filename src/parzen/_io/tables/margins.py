@@ -1,13 +1,14 @@
 """What stands in the margins of a whole table: totals below it, and notes beside it."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from parzen._engine import Floats, Integers
+from parzen._engine import Floats
 from parzen._io.tables.cells import SAMPLE_COLUMNS, are_values, is_word
-from parzen._io.tables.chunk import Cells, Chunk, are_blank, is_text
+from parzen._io.tables.chunk import Cells, Chunk, are_blank, is_text, join_chunks
 from parzen._io.tables.guesses import Guess, Notes
 from parzen._io.tables.numbers import DECIMAL_MARKS, NUMBER, parse_numbers
 from parzen._io.tables.options import Options
@@ -22,17 +23,32 @@ COMPARED_COLUMNS = 12
 FEWEST_TERMS = 5
 """In a sum that has no name."""
 ROUNDING = 2e-3
+CLOSING_ROWS = 20
+"""Of a streamed table, so many are held back until it is known whether they are the last."""
 
 
 def without_margins(whole: Chunk, options: Options, notes: Notes) -> Chunk:
     """Return the table alone, with a name for each column."""
     if not whole.is_typed:
         whole = _without_side_notes(whole, options, notes)
-        totals = np.zeros(0, int) if options.keep_rows else _find_totals(whole)
-        if len(totals):
-            notes.add_rows(Guess.TOTALS, *whole.row(totals[0]), count=len(totals))
-        whole = whole.without(totals)
+        whole = _Totals(options, notes).remove(whole, is_last=True)
     return replace(whole, names=whole.filled_names())
+
+
+def without_totals(chunks: Iterable[Chunk], options: Options, notes: Notes) -> Iterator[Chunk]:
+    """Yield the parts of a streamed table without the totals that `without_margins` would take off."""
+    totals = _Totals(options, notes)
+    held = None
+    for chunk in chunks:
+        if chunk.is_typed:
+            yield chunk
+            continue
+        if held is not None:
+            chunk = join_chunks([held.rows(slice(-CLOSING_ROWS, None)), chunk])
+            yield totals.remove(held.rows(slice(-CLOSING_ROWS)), is_last=False)
+        held = chunk
+    if held is not None:
+        yield totals.remove(held, is_last=True)
 
 
 def _without_side_notes(whole: Chunk, options: Options, notes: Notes) -> Chunk:
@@ -75,55 +91,89 @@ def _are_words(columns: list[Cells]) -> bool:
     return not used or any(any(map(is_word, examples_of(cells))) for cells in texts)
 
 
-def _find_totals(whole: Chunk) -> Integers:
-    """Return the rows that sum others up. A name such as "Total" may be a firm's, so it is not enough."""
-    n_rows = len(whole.lines)
-    are_named = np.zeros(n_rows, bool)
-    for cells in filter(is_text, whole.columns[:NAMING_COLUMNS] + whole.columns[NAMING_COLUMNS:][-1:]):
-        are_named |= among_words(cells, partial(matching, pattern=SUMMARY.pattern))
-    if n_rows < 3 or are_named.mean() > 1 / 3:
-        return np.zeros(0, int)
-    _, last_cells = whole.row(n_rows - 1)
-    if not are_named.any() and all(last_cells) and not _ends_in_large_numbers(whole):
-        return np.zeros(0, int)
+class _Totals:
+    """Finds the rows that sum others up, in a table that comes whole or in parts.
 
-    numbers = _numbers_of(whole)
-    totals = _named_totals(numbers, are_named)
-    if not are_named[-1]:
-        terms = numbers[:-1][~are_named[:-1]]
-        has_terms = (np.abs(terms) > 0).sum(axis=0) >= FEWEST_TERMS
-        if _agrees(np.where(has_terms, numbers[-1], np.nan), np.nansum(terms, axis=0), least_share=1.0):
+    Attributes
+    ----------
+    columns
+        The positions of the few columns of numbers that are compared.
+    sums, n_terms, sums_at_latest : ndarray of shape (len(columns),)
+        Of the rows so far that have no summary's name: their sums, how many are not 0, and the sums as they
+        stood at the latest total.
+    """
+
+    def __init__(self, options: Options, notes: Notes) -> None:
+        self.options = options
+        self.notes = notes
+        self.columns: list[int] | None = None
+        self.sums = self.n_terms = self.sums_at_latest = np.zeros(1)
+
+    def remove(self, part: Chunk, is_last: bool) -> Chunk:
+        """Return the next part without its totals."""
+        totals = [] if self.options.keep_rows else self._find(part, is_last)
+        if totals:
+            self.notes.add_rows(Guess.TOTALS, *part.row(totals[0]), count=len(totals))
+        return part.without(totals)
+
+    def _find(self, part: Chunk, is_last: bool) -> list[int]:
+        n_rows = len(part.lines)
+        are_named = np.zeros(n_rows, bool)
+        for cells in filter(is_text, part.columns[:NAMING_COLUMNS] + part.columns[NAMING_COLUMNS:][-1:]):
+            are_named |= among_words(cells, partial(matching, pattern=SUMMARY.pattern))
+        if n_rows < 3 or are_named.mean() > 1 / 3:
+            return []
+        if self.columns is None:
+            self.columns = _columns_of_numbers(part)
+        if is_last and not are_named.any() and all(part.row(n_rows - 1)[1]):
+            last_rows = np.abs(_numbers_of(part.rows(slice(-2 * FEWEST_TERMS, None)), self.columns))
+            could_be_sums = last_rows[-1] >= 0.9 * np.nansum(last_rows[:-1], axis=0) + np.finfo(float).tiny
+            if could_be_sums.sum() < 2:  # That spares reading all the numbers.
+                return []
+
+        numbers = _numbers_of(part, self.columns)
+        terms = np.nan_to_num(np.where(are_named[:, None], 0.0, numbers))
+        running = self.sums + np.cumsum(terms, axis=0)
+        totals = self._named_totals(numbers, running, are_named)
+        has_terms = self.n_terms + np.count_nonzero(terms[:-1], axis=0) >= FEWEST_TERMS
+        self.sums = running[-1]
+        self.n_terms = self.n_terms + np.count_nonzero(terms, axis=0)
+        if not is_last:
+            return totals
+        if not are_named[-1] and _agrees(
+            np.where(has_terms, numbers[-1], np.nan), running[-2], least_share=1.0
+        ):
             totals.append(n_rows - 1)
-    # Summaries of other kinds close a table, under names that no row above has.
-    closing = np.arange(np.flatnonzero(~are_named)[-1] + 1, n_rows)
+        return sorted({*totals, *_closing_summaries(part, are_named, totals)})
+
+    def _named_totals(self, numbers: Floats, running: Floats, are_named: Mask) -> list[int]:
+        """Return the named rows that hold the sums of all the other rows, or of those since the last such.
+
+        A name such as "Total" may be a firm's, so it is not enough.
+        """
+        totals: list[int] = []
+        for row in np.flatnonzero(are_named).tolist():
+            has_terms = row - (totals[-1] if totals else -1) > 2 or (not totals and self.n_terms.any())
+            since = running[row] - self.sums_at_latest
+            if _agrees(numbers[row], running[-1]) or (has_terms and _agrees(numbers[row], since)):
+                totals.append(row)
+                self.sums_at_latest = running[row]
+        return totals
+
+
+def _closing_summaries(whole: Chunk, are_named: Mask, totals: list[int]) -> list[int]:
+    """Return the summaries, such as means, that close a table under names that no row above has."""
+    closing = np.arange(np.flatnonzero(~are_named)[-1] + 1, len(are_named))
     others = np.setdiff1d(np.flatnonzero(are_named), [*totals, *closing])
     names_above = {name for row in others[:SAMPLE_COLUMNS].tolist() for name in _summary_names(whole, row)}
     names = [_summary_names(whole, row) for row in closing[:SAMPLE_COLUMNS].tolist()]
-    if len(set(map(frozenset, names))) == len(closing):
-        totals += [row for row, own in zip(closing.tolist(), names, strict=True) if not own & names_above]
-    return np.unique(np.array(totals, int))
-
-
-def _ends_in_large_numbers(whole: Chunk) -> bool:
-    """Tell, from a few rows, whether the last has two numbers that are large enough to be sums."""
-    numbers = np.abs(_numbers_of(whole.rows(slice(-2 * FEWEST_TERMS, None))))
-    return bool(np.sum(numbers[-1] >= 0.9 * np.nansum(numbers[:-1], axis=0) + np.finfo(float).tiny) >= 2)
+    if len(set(map(frozenset, names))) != len(closing):
+        return []
+    return [row for row, own in zip(closing.tolist(), names, strict=True) if not own & names_above]
 
 
 def _summary_names(whole: Chunk, row: int) -> set[str]:
     return {cell.lower() for cell in whole.row(row)[1] if SUMMARY.match(cell)}
-
-
-def _named_totals(numbers: Floats, are_named: Mask) -> list[int]:
-    """Return the named rows that hold the sums of all the other rows, or of those since the last such."""
-    running = np.nancumsum(np.where(are_named[:, None], 0.0, numbers), axis=0)
-    totals: list[int] = []
-    for row in np.flatnonzero(are_named).tolist():
-        previous = totals[-1] if totals else -1
-        since = running[row] - (running[previous] if totals else 0.0)
-        if _agrees(numbers[row], running[-1]) or (row - previous > 2 and _agrees(numbers[row], since)):
-            totals.append(row)
-    return totals
 
 
 def _agrees(numbers: Floats, sums: Floats, least_share: float = 0.5) -> bool:
@@ -132,20 +182,32 @@ def _agrees(numbers: Floats, sums: Floats, least_share: float = 0.5) -> bool:
     return bool(are_given.any() and are_sums.mean() >= least_share)
 
 
-def _numbers_of(whole: Chunk) -> Floats:
-    """Return a few columns of numbers, roughly read, of shape (n_rows, n_columns)."""
-    columns = []
-    for cells in whole.columns[:SAMPLE_COLUMNS]:
+def _columns_of_numbers(whole: Chunk) -> list[int]:
+    """Return the positions of the first few columns that hold numbers."""
+    positions = []
+    for position, cells in enumerate(whole.columns[:SAMPLE_COLUMNS]):
+        examples = examples_of(cells) if is_text(cells) else ["0"]
+        if are_values(examples) and any(
+            pattern.match(cell) for pattern in NUMBER.values() for cell in examples
+        ):
+            positions.append(position)
+        if len(positions) == COMPARED_COLUMNS:
+            break
+    return positions
+
+
+def _numbers_of(whole: Chunk, positions: list[int]) -> Floats:
+    """Return some columns of numbers, roughly read, of shape (n_rows, len(positions))."""
+    numbers = np.full((len(whole.lines), len(positions)), np.nan)
+    for column, position in zip(numbers.T, positions, strict=True):
+        cells = whole.columns[position]
+        are_filled = ~are_blank(cells)
         if not is_text(cells):
-            columns.append(cells)
-        elif are_values(examples := examples_of(cells)):
+            column[:] = cells
+        elif are_filled.any():
+            examples = examples_of(cells)
             mark = max(
                 DECIMAL_MARKS, key=lambda mark: sum(bool(NUMBER[mark].match(cell)) for cell in examples)
             )
-            if any(map(NUMBER[mark].match, examples)):
-                are_filled = ~are_blank(cells)
-                columns.append(np.full(len(cells), np.nan))
-                columns[-1][are_filled] = parse_numbers(cells.filter(are_filled), mark).values
-        if len(columns) == COMPARED_COLUMNS:
-            break
-    return np.array(columns).reshape(len(columns), len(whole.lines)).T
+            column[are_filled] = parse_numbers(cells.filter(are_filled), mark).values
+    return numbers

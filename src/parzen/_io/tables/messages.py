@@ -7,6 +7,17 @@ LONGEST_QUOTE = 60
 MOST_LISTED = 8
 
 
+class Quoting(str):
+    """A note that quotes a row's cells. They may identify someone, so a page shows the `discreet` form."""
+
+    discreet: str
+
+    def __new__(cls, text: str, discreet: str = "") -> "Quoting":
+        note = super().__new__(cls, text)
+        note.discreet = discreet
+        return note
+
+
 def quoted(value: object) -> str:
     """Return a value as text in quotes, cut short if it is long."""
     text = str(value)

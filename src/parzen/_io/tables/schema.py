@@ -61,7 +61,9 @@ class Schema:
 
     def expecting(self, options: Options) -> Options:
         """Add to the options what another file is likely to be, which a few rows of text cannot show."""
-        options = replace(options, usual_delimiter=self.delimiter, usual_encoding=self.encoding)
+        options = replace(
+            options, usual_delimiter=self.delimiter, usual_encoding=self.encoding, is_second_file=True
+        )
         if not self.has_header and options.header is None and set(self.kinds) == {"category"}:
             return replace(options, header=False)
         return replace(options, expected=tuple(self.names) if self.has_header else ())
@@ -131,8 +133,8 @@ def find_column(names: Sequence[str], wanted: str, by_position: bool = True) -> 
     """
     matches = [position for position, name in enumerate(names) if name == wanted]
     if not matches:
-        loose = _ignoring_case_and_spacing(wanted)
-        matches = [i for i, name in enumerate(names) if _ignoring_case_and_spacing(name) == loose]
+        loose = loose_name(wanted)
+        matches = [i for i, name in enumerate(names) if loose_name(name) == loose]
     if len(matches) > 1:
         raise ValueError(f"more than one column is named {quoted(wanted)}. Rename one.")
     if matches:
@@ -150,7 +152,7 @@ def find_column(names: Sequence[str], wanted: str, by_position: bool = True) -> 
     raise ValueError(message)
 
 
-def _ignoring_case_and_spacing(name: str) -> str:
+def loose_name(name: str) -> str:
     return " ".join(name.casefold().split())
 
 

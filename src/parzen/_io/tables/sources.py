@@ -99,7 +99,7 @@ class Source:
                 file = stack.enter_context(open(self.name, "rb"))
                 size = Path(self.name).stat().st_size
                 if size:
-                    self.share_read = lambda: file.tell() / size
+                    self.share_read = lambda: 1.0 if file.closed else file.tell() / size
             try:
                 yield from self._read_any_format(file)
             except (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile, zipfile.BadZipFile) as error:

@@ -83,6 +83,7 @@ class Strays:
         bare = chunk.rows_where(are_blank, [i for i in range(self.width) if i != self.first])
         are_blank_rows = are_blank(first_cells.take(bare))
         strays = bare[are_blank_rows].tolist()
+        self.notes.empty_rows.update(dict.fromkeys(chunk.lines[strays].tolist(), self.width > 1))
         if self.options.keep_rows:
             return chunk.without(strays)
 

@@ -26,7 +26,7 @@ from parzen._io.tables.labels import (
     read_target,
 )
 from parzen._io.tables.margins import without_margins
-from parzen._io.tables.messages import counted, listed, name_of_source, naming_source, quoted
+from parzen._io.tables.messages import Quoting, counted, listed, name_of_source, naming_source, quoted
 from parzen._io.tables.options import Options
 from parzen._io.tables.schema import Schema, frame_of
 from parzen._io.tables.set_aside import (
@@ -155,13 +155,17 @@ def table_of(
 def _read_groups(raw: RawColumn, reader: Reader, notes: list[str]) -> NDArray[Any]:
     """Return each row's group. If every row has a name of its own, the names' starts are the groups."""
     groups = reader.categories(raw).by_row()
+    if pd.isna(groups).any():
+        line = raw.lines[pd.isna(groups).argmax()]
+        raise ValueError(
+            f"--group needs a group for each row, but {quoted(raw.name)} has none on line {line}."
+        )
     if len(pd.unique(groups)) == len(groups):
         starts = without_serial_numbers(pd.Series(groups))
         if 1 < starts.nunique() < len(groups):
-            notes.append(
-                f"No two rows have the same {quoted(raw.name)}, so its start makes the groups: "
-                f"{starts.nunique():,}, such as {quoted(starts.iloc[0])}."
-            )
+            note = f"No two rows have the same {quoted(raw.name)}, so its start makes the groups"
+            note += f": {starts.nunique():,}"
+            notes.append(Quoting(f"{note}, such as {quoted(starts.iloc[0])}.", f"{note}."))
             return starts.to_numpy(object)
     return groups
 

@@ -72,7 +72,7 @@ class TextTable:
         elif any(re.search("[,;|]", line) for line in sample[1:]):
             self.notes.add(Guess.ONE_COLUMN)
         lines.unread(sample)
-        splitter = Splitter(lines, Dialect(delimiter), n_read)
+        splitter = Splitter(lines, Dialect(delimiter), n_read, self.notes.empty_rows)
         head = list(islice(splitter.rows(), SAMPLE_ROWS))
         layout = find_layout(head, self.options, self.notes, split_at_spaces=delimiter in (BLANKS, GAPS))
         strays = Strays(layout, self.options, self.notes, split_at_tabs=delimiter == "\t")

@@ -11,15 +11,16 @@ import numpy as np
 
 from parzen._data.categories import MISSING_CATEGORY_IN_FILE, spell
 from parzen._io.extras import import_extra
-from parzen._io.tables.cells import SAMPLE_ROWS
+from parzen._io.tables.cells import SAMPLE_ROWS, Row
 from parzen._io.tables.chunk import FIRST_INEXACT_INTEGER, Cells, Chunk, join_chunks, rows_per_chunk
 from parzen._io.tables.damage import reading
-from parzen._io.tables.guesses import Guess, Notes
+from parzen._io.tables.guesses import Doubt, Guess, Notes
 from parzen._io.tables.layout import find_layout
 from parzen._io.tables.limits import check_bytes
 from parzen._io.tables.messages import listed, quoted
 from parzen._io.tables.options import Options
 from parzen._io.tables.rows import chunks_of_data
+from parzen._io.tables.schema import loose_name
 from parzen._io.tables.strays import Strays
 
 
@@ -38,12 +39,20 @@ def read_workbook(file: IO[bytes], options: Options, notes: Notes) -> Iterator[C
         notes.add(Guess.MERGED)
     numbered = islice(enumerate(table, 1), options.skip, None)
     spelt = ((line, list(map(_spell, values))) for line, values in numbered)
-    rows = ((line, cells) for line, cells in spelt if any(map(str.strip, cells)))
+    rows = _with_text(spelt, notes)
     strays = Strays(find_layout(list(islice(rows, SAMPLE_ROWS)), options, notes), options, notes)
     batches = iter(lambda: list(islice(rows, rows_per_chunk(strays.width))), [])
     whole = join_chunks(chunks_of_data(strays, batches))
     data = [table[line - 1] for line in whole.lines.tolist()]
     yield replace(whole, columns=list(map(_typed, zip(*data, strict=True), whole.columns)))
+
+
+def _with_text(rows: Iterator[Row], notes: Notes) -> Iterator[Row]:
+    for line, cells in rows:
+        if any(map(str.strip, cells)):
+            yield line, cells
+        else:
+            notes.empty_rows[line] = True
 
 
 def _choose_sheet(file: IO[bytes], options: Options, notes: Notes) -> Any:
@@ -63,10 +72,26 @@ def _choose_sheet(file: IO[bytes], options: Options, notes: Notes) -> Any:
     ]
     names = [options.sheet] if options.sheet else visible or book.sheet_names
     with reading("a workbook"):
-        sheet = max(map(book.get_sheet_by_name, names), key=lambda sheet: sheet.height)
+        sheets = list(map(book.get_sheet_by_name, names))
+        fitting = [
+            sheet for sheet in sheets if options.is_second_file and _has_names(sheet, options.expected)
+        ]
+    if len(fitting) > 1:
+        raise ValueError(Doubt.SHEETS.message(names=listed([sheet.name for sheet in fitting])))
+    (sheet,) = fitting or [max(sheets, key=lambda sheet: sheet.height)]
     if len(names) > 1:
-        notes.add(Guess.SHEET, names=listed(names), name=quoted(sheet.name))
+        notes.add(
+            Guess.FITTING_SHEET if fitting else Guess.SHEET, names=listed(names), name=quoted(sheet.name)
+        )
     return sheet
+
+
+def _has_names(sheet: Any, names: tuple[str, ...]) -> bool:
+    """Tell whether one of a sheet's first rows has all these column names."""
+    wanted = set(map(loose_name, names))
+    return any(
+        wanted <= {loose_name(_spell(value)) for value in row} for row in sheet.to_python(nrows=SAMPLE_ROWS)
+    )
 
 
 def _fill_down(table: list[list[Any]], merged: list[tuple[tuple[int, int], tuple[int, int]]]) -> bool:
