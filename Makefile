@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN = .venv/bin
 MINUTES ?= 10
 
-.PHONY: demo test test-quick test-all soak lint install-check bench
+.PHONY: demo test test-quick test-all test-least test-optimised soak lint install-check bench
 
 demo: .venv/.runtime
 	$(BIN)/parzen evaluate example:digits
@@ -11,7 +11,7 @@ demo: .venv/.runtime
 test: .venv/.dev
 	$(BIN)/pytest -q -n auto --dist worksteal
 
-# A cross-section: the last release's promises, each estimator, the engine's algorithms, files and commands.
+# A cross-section: stored models, each estimator, the engine's algorithms, files and commands.
 QUICK = tests/promises tests/estimators/test_contract.py tests/estimators/classify/test_classifiers.py \
 	tests/estimators/density/test_density.py tests/estimators/neighbors tests/estimators/test_auto_parts.py \
 	tests/engine/test_planner.py tests/engine/test_tolerance.py tests/engine/test_routes.py \
@@ -25,6 +25,15 @@ test-quick: .venv/.dev
 # Also the rare pairings, such as of each window with each metric, which take minutes to compile.
 test-all: .venv/.dev
 	$(BIN)/pytest -q -n auto --dist worksteal -m ""
+
+# The cross-section, with each dependency at the least version that pyproject.toml allows.
+test-least: .venv-least/.ready
+	NUMBA_CACHE_DIR=$(CURDIR)/.venv-least/kernels .venv-least/bin/pytest -q -n auto --dist worksteal $(QUICK) \
+		tests/app/cli/test_outputs.py tests/app/cli/test_every_row.py tests/dask/test_dask_frames.py
+
+# The other tests compile quickly and check bounds. This one runs the machine code that users get.
+test-optimised: .venv/.dev
+	NUMBA_OPT=3 NUMBA_BOUNDSCHECK=0 $(BIN)/python tests/support/differential.py --seed 2 --cases 20
 
 # The differential test on a fresh seed, or on SEED, for MINUTES.
 soak: .venv/.dev
@@ -49,6 +58,12 @@ bench: .venv-bench/.ready
 .venv-bench/.ready: pyproject.toml benchmarks/requirements.txt
 	$(PYTHON) -m venv .venv-bench
 	.venv-bench/bin/pip install -q -e ".[all]" -r benchmarks/requirements.txt
+	touch $@
+
+.venv-least/.ready: pyproject.toml
+	$(PYTHON) -m venv --clear .venv-least
+	sed -nE '/^dependencies/,/^all/s/.*"([a-z0-9-]+)(\[.*\])?>=([0-9.]+).*/\1==\3/p' $< > .venv-least/least.txt
+	.venv-least/bin/pip install -q -c .venv-least/least.txt -e ".[dev]"
 	touch $@
 
 .venv/.runtime: pyproject.toml

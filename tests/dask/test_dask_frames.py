@@ -1,11 +1,12 @@
 """Data frames as Dask's optimiser and shuffles hand them over, with a cluster and without."""
 
 import dask
+import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
-from clusters import client  # noqa: F401
+from clusters import a_shard_for_each_chunk, client  # noqa: F401
 from numpy.testing import assert_allclose, assert_array_equal
 
 from parzen import KernelDensity, KNeighborsClassifier, NearestNeighbors, ParzenClassifier
@@ -83,3 +84,47 @@ def test_a_sample_of_shards_keeps_rare_classes_and_heavy_rows(monkeypatch):
     assert level == pytest.approx(
         KernelDensity("nrd0").fit(table[["a"]], None, np.where(y, 1.5, 1e-5)).bandwidth_, rel=0.5
     )
+
+
+@pytest.mark.usefixtures("scheduler")
+def test_partitions_that_are_mixed_at_random_are_refused_until_persisted():
+    rows = dd.from_pandas(ROWS[FEATURES].assign(y=LABELS.y), npartitions=3)
+    frame = rows.map_partitions(lambda part: part.sample(frac=1, ignore_index=True))
+    with pytest.raises(ValueError, match="another order"):
+        KNeighborsClassifier(1).fit(frame[FEATURES], frame.y)
+    kept = frame.persist()
+    model = KNeighborsClassifier(1).fit(kept[FEATURES], kept.y)
+    assert_array_equal(model.predict(kept[FEATURES]).compute(), kept.y.compute())
+    with pytest.raises(ValueError, match="another order"):
+        model.predict(frame[FEATURES]).compute()
+
+
+@pytest.mark.usefixtures("scheduler")
+def test_lazy_answers_to_a_shuffle_are_refused_until_it_is_persisted(stored):
+    model = KNeighborsClassifier(1).fit(ROWS[FEATURES], LABELS.y)
+    with pytest.raises(ValueError, match="Persist"):
+        model.predict(merged(stored)[FEATURES])
+    kept = merged(stored).persist()
+    assert_array_equal(model.predict(kept[FEATURES]).compute(), kept.y.compute())
+
+
+def test_a_model_does_not_follow_a_file_that_changes(tmp_path, monkeypatch):
+    monkeypatch.setattr("parzen._dask.scheduler.KEPT_BYTES", 0)
+    X = ROWS.to_numpy()
+    np.save(path := tmp_path / "rows.npy", X)
+    with dask.config.set(scheduler="threads"):
+        model = NearestNeighbors(1).fit(da.from_delayed(dask.delayed(np.load)(path), X.shape, float))
+        assert model.kneighbors(X[:1])[1].tolist() == [[0]]
+        np.save(path, X[::-1])
+        with pytest.raises(ValueError, match="source has changed"):
+            model.kneighbors(X[:1])
+
+
+@pytest.mark.usefixtures("scheduler", "a_shard_for_each_chunk")
+@pytest.mark.parametrize("scored", [100_000, 700], ids=["all scored", "a sample scored"])
+@pytest.mark.parametrize("dtype", [np.float64, np.float32], ids=["copies", "near copies"])
+def test_level_leaves_out_copies_in_other_shards(dtype, scored, monkeypatch):
+    monkeypatch.setattr("parzen._estimators.density.calibration.CALIBRATION_ROWS", scored)
+    X, fresh = np.random.default_rng(0).normal(size=(2, 1000, 6))
+    model = KernelDensity(0.5).fit(da.from_array(np.r_[X, X.astype(dtype)], chunks=(1000, 6)))
+    assert np.mean(model.pdf(fresh) >= model.level(0.9)) == pytest.approx(0.9, abs=0.04)

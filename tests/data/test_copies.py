@@ -13,6 +13,7 @@ from parzen import (
     ParzenClassifier,
 )
 from parzen._data.copies import find_copies
+from parzen._engine import Workers
 
 RNG = np.random.default_rng(0)
 X, FRESH = np.split(RNG.normal(size=(4500, 5)), [500])
@@ -117,10 +118,10 @@ def test_discrete_rows_still_vote_for_their_own_value():
 def test_copies_are_traced_to_their_originals_and_atoms_are_not():
     rows = np.r_[X, X[:50], np.zeros((100, 5))]
     labels = np.r_[Y, Y[:50], np.zeros(100)].astype(np.int64)
-    copies = find_copies(rows, labels)
+    copies = find_copies(rows, labels, Workers(1))
     assert copies.n_repeats == 50 + 99 and copies.exceed_chance()
     assert_array_equal(copies.originals(), np.r_[:500, :50, 550:650])
-    discrete = find_copies(np.sign(X), labels[:500])
+    discrete = find_copies(np.sign(X), labels[:500], Workers(1))
     assert discrete.n_repeats == 500 - 32 and not discrete.exceed_chance()
 
 

@@ -59,7 +59,8 @@ def test_a_leak_is_named_and_the_table_is_judged_without_it(columns):
 
 @pytest.mark.parametrize("naming", ["subject", "prefix", None])
 def test_related_rows(naming):
-    subjects = RANDOM.permutation(N) // 5
+    rng = np.random.default_rng(7)
+    subjects = rng.permutation(N) // 5
     X = TABLE.iloc[subjects] + 0.03 * np.random.default_rng(1).normal(size=(N, 4))
     if naming:
         X["name"] = [f"s{subject}" + f"_{row}" * (naming == "prefix") for row, subject in enumerate(subjects)]
@@ -88,7 +89,8 @@ def test_a_changing_rule_is_found_and_time_scores_the_future():
 
 
 def test_forward_splits_never_learn_from_the_present_or_the_future():
-    times = RANDOM.integers(12, size=N)
+    rng = np.random.default_rng(7)
+    times = rng.integers(12, size=N)
     splits = forward_splits(read_task(TABLE, Y, time=times), N, np.random.default_rng(0))
     assert len(splits) > 2
     for train, held_out in splits:

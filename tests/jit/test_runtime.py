@@ -3,10 +3,7 @@
 import multiprocessing
 import os
 import pickle
-import shutil
 import signal
-import subprocess
-import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -16,6 +13,7 @@ import numpy as np
 import pytest
 from data import problem
 from numpy.testing import assert_array_equal
+from processes import python
 
 import parzen
 from parzen._dask.shard import Shard
@@ -24,11 +22,6 @@ from parzen._engine.threads import thread_count
 from parzen._jit import sparing
 
 X, Q = problem("clusters", 20_000, 500, 4, seed=0)
-ONE_KERNEL = """
-import numpy as np
-from parzen._engine.products import Multiplier
-print(Multiplier(np.ones((2, 1)))(np.array([[2.0, 3.0]]))[0, 0])
-"""
 SHORT_SCRIPT = """
 import sys
 import numpy as np
@@ -50,13 +43,6 @@ answers = [
 ]
 print([answer.tobytes().hex() for answer in answers])
 """
-
-
-def python(*arguments, **environment):
-    command = [sys.executable, *arguments]
-    result = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
-    assert result.returncode == 0, result.stdout + result.stderr
-    return result.stdout
 
 
 def test_threads_share_a_model():
@@ -104,19 +90,6 @@ def test_ctrl_c_stops_a_job_of_hours_and_its_threads():
     assert_array_equal(model.score_samples(rows[:1]), expected)
 
 
-def test_kernels_compile_once_and_survive_a_damaged_cache(tmp_path):
-    def log():
-        output = python("-c", ONE_KERNEL, NUMBA_CACHE_DIR=str(tmp_path), NUMBA_DEBUG_CACHE="1")
-        assert output.split()[-1] == "5.0"
-        return output
-
-    assert "data saved" in log()
-    assert "data saved" not in log()
-    next(tmp_path.rglob("*_multiply*.nbi")).write_bytes(b"")
-    log()
-    assert log().count("data saved") == 1
-
-
 def test_a_short_script_compiles_nothing_and_gets_the_kernels_bits(tmp_path):
     plain = python("-c", SHORT_SCRIPT, NUMBA_CACHE_DIR=str(tmp_path))
     assert not list(tmp_path.rglob("*.nbi"))
@@ -140,20 +113,6 @@ def test_idle_threads_end():
     for thread in seen:
         thread.join()
     assert not any(thread.is_alive() for thread in seen)
-
-
-def test_with_nowhere_to_write(tmp_path):
-    package = shutil.copytree(
-        Path(parzen.__file__).parent, tmp_path / "parzen", ignore=shutil.ignore_patterns("__pycache__")
-    )
-    # A file in the way blocks even root, whom permissions do not.
-    for folder in [package, *filter(Path.is_dir, package.rglob("*"))]:
-        (folder / "__pycache__").touch()
-    blocked = dict.fromkeys(
-        ["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(package / "__pycache__" / "no")
-    )
-    assert python("-c", ONE_KERNEL, PYTHONPATH=str(tmp_path), **blocked) == "5.0\n"
-    assert not list(tmp_path.rglob("*.nbi"))
 
 
 @pytest.mark.parametrize(

@@ -59,7 +59,8 @@ def test_rows_with_no_bits_and_hamming_queries_that_are_not_bits():
 
 
 def test_missing_cells():
-    rows = np.where(RNG.random(X.shape) < [0, 0.3, 0.3], np.nan, np.log(X)).round()
+    rng = np.random.default_rng(7)
+    rows = np.where(rng.random(X.shape) < [0, 0.3, 0.3], np.nan, np.log(X)).round()
     assert_searches(
         NearestNeighbors(metric="nan_euclidean").fit(rows), rows, rows[:9], nan_euclidean_distances
     )

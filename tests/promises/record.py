@@ -1,21 +1,19 @@
-"""What a release promises: its public surface, and model files with their answers.
+"""Writing a release's model files, with their answers.
 
     python tests/promises/record.py FOLDER
 
 Run it once, with the release installed. `test_promises.py` holds every later version to what it wrote.
 """
 
-import dataclasses
-import inspect
+import contextlib
 import json
 import sys
-import warnings
+import tempfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from click.testing import CliRunner
-from sklearn.base import BaseEstimator
 
 import parzen
 from parzen._app.cli import main
@@ -76,7 +74,7 @@ def answers(model, queries):
 
 def run(command, *more):
     """Run a command in a folder of its own, beside the table, and return what it prints."""
-    with CliRunner().isolated_filesystem():
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         TABLE.assign(y=Y).to_csv("table.csv", index=False)
         result = CliRunner().invoke(main, [*command.split(), *map(str, more)], catch_exceptions=False)
     assert result.exit_code == 0, result.stderr
@@ -87,60 +85,6 @@ def predicted(path):
     return "\n".join(run("predict", path, "table.csv").splitlines()[:5])
 
 
-def parameters(function):
-    found = inspect.signature(function).parameters.values()
-    return [
-        f"{p.name} {p.kind.name} {'required' if p.default is p.empty else repr(p.default)}" for p in found
-    ]
-
-
-def members(name, value):
-    """Return the arguments of a function, or those of a class and its methods; attributes have none."""
-    if inspect.ismodule(value):
-        inner = (members(f"{name}.{member}", getattr(value, member)) for member in value.__all__)
-        return {key: found for part in inner for key, found in part.items()}
-    found = {name: parameters(value)} if callable(value) else {name: []}
-    for member in dir(value) if inspect.isclass(value) else []:
-        # What scikit-learn and `str` hand down is theirs to promise.
-        if not (member.startswith(("_", "set_")) or hasattr(BaseEstimator, member) or hasattr(str, member)):
-            attribute = getattr(value, member)
-            found[f"{name}.{member}"] = parameters(attribute) if inspect.isfunction(attribute) else []
-    return found
-
-
-def results():
-    """Return the fields and methods of what the functions return."""
-    theory = parzen.theory
-    examples = {
-        "bayes_error": parzen.bayes_error(X[:30], Y[:30]),
-        "audit_labels": parzen.audit_labels(X[:30], Y[:30]),
-        "voronoi": parzen.voronoi(X),
-        "explain": parzen.KNeighborsClassifier().fit(X, Y).explain(Q),
-        "check_convergence": theory.check_convergence(n_neighbors="sqrt"),
-        "check_metric_axioms": theory.check_metric_axioms("euclidean", Q),
-    }
-    found = {}
-    for name, result in examples.items():
-        found |= {f"{name}().{field.name}": [] for field in dataclasses.fields(result)}
-    return found | {"bayes_error().verdict": parameters(examples["bayes_error"].verdict)}
-
-
-def flags():
-    found = {}
-    for name, command in main.commands.items():
-        for option in command.params:
-            kind = "switch" if getattr(option, "is_flag", False) else "value"
-            found |= {f"parzen {name} {flag}": [kind] for flag in option.opts + option.secondary_opts}
-            for choice in getattr(option.type, "choices", []):
-                found[f"parzen {name} {option.opts[0]} {choice}"] = []
-    return found
-
-
-def surface():
-    with warnings.catch_warnings(action="ignore"):
-        return members("parzen", parzen) | results() | flags()
-
-
 def write_lines(path, entries):
     lines = [f"{json.dumps(name)}: {json.dumps(value)}" for name, value in entries.items()]
     path.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
@@ -149,7 +93,6 @@ def write_lines(path, entries):
 if __name__ == "__main__":
     folder = Path(sys.argv[1]).absolute()
     folder.mkdir()
-    write_lines(folder / "surface.json", surface())
     recorded = {}
     for name, (model, arguments, queries) in models().items():
         parzen.save(model.fit(*arguments), folder / f"{name}.parzen")

@@ -1,10 +1,10 @@
 """The public names, with default routes and at real sizes, against the oracle.
 
-    python tests/support/differential.py [--minutes M] [--seed S] [--only CASE]
+    python tests/support/differential.py [--minutes M] [--seed S] [--cases N] [--only CASE]
 
-Each case is one call drawn at random by a function of `random_calls.py` or its sibling. A seed and a case's
-number repeat it. In every third round of a soak, the planner favours some algorithms, so that each also meets
-the data that it would not be chosen for.
+Each case is one call drawn at random by a function of `random_calls.py` or its sibling, or a few draws of
+one of the `laws.py`. A seed and a case's number repeat it. In every third round of a soak, the planner
+favours some algorithms, so that each also meets the data that it would not be chosen for.
 """
 
 import argparse
@@ -15,8 +15,11 @@ import traceback
 import warnings
 from collections import Counter
 from contextlib import nullcontext
+from functools import wraps
 from unittest import mock
 
+import draws
+import laws
 import numpy as np
 import random_calls
 import random_family_calls
@@ -24,8 +27,20 @@ import random_family_calls
 from parzen._engine import planner
 from parzen._engine.algorithms.base import Estimate
 
+DRAWS_OF_A_LAW = 10  # Each is far quicker than the other cases.
+
+
+def several_draws(law):
+    @wraps(law)
+    def check(rng, describe):
+        for _ in range(DRAWS_OF_A_LAW):
+            law(rng, describe, draws.pick(rng, laws.LAWS[law]))
+
+    return check
+
+
 # Cases take these in turn. The cheap ones come round more often.
-ROTATION = [
+AGAINST_THE_ORACLE = [
     random_calls.search,
     random_calls.vote,
     random_calls.density,
@@ -47,6 +62,7 @@ ROTATION = [
     random_family_calls.window_means,
     random_family_calls.self_tuning_amounts,
 ]
+ROTATION = [*AGAINST_THE_ORACLE, *map(several_draws, laws.LAWS)]
 FAVOURED_SECONDS = 0.3
 
 
@@ -115,6 +131,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--minutes", type=float, default=10)
     parser.add_argument("--seed", type=int, default=time.time_ns() % 10**9, help="default: a fresh one")
+    parser.add_argument("--cases", type=int, help="stop after so many")
     parser.add_argument("--only", type=int, nargs="+", metavar="CASE")
     arguments = parser.parse_args()
-    sys.exit(soak(arguments.seed, arguments.only or itertools.count(), arguments.minutes) > 0)
+    cases = arguments.only or itertools.islice(itertools.count(), arguments.cases)
+    sys.exit(soak(arguments.seed, cases, arguments.minutes) > 0)

@@ -103,15 +103,14 @@ def draw_rows(rng, metric, n, m):
     return kind, rows[:n], rows[n:]
 
 
-def draw_job(rng, describe, estimator=None, metric=None, metrics=None):
-    """Draw whatever is not given. `metrics` narrows the choice."""
-    estimator = estimator or pick(rng, list(METRICS_BY_ESTIMATOR))
+def draw_job(rng, describe, estimator, metric=None, metrics=None):
+    """Draw a job for an estimator's class. `metrics` narrows the choice, if no `metric` is given."""
     allowed = [each for each in METRICS_BY_ESTIMATOR[estimator] if metrics is None or each in metrics]
     metric = metric or pick(rng, allowed + ["euclidean", "cosine"] * 3 * ("cosine" in allowed))
     model = estimator()
     names = model.get_params()
     is_tuned = rng.random() < 0.3
-    n = size(rng, 110, 280 if is_tuned else 2500)  # Beyond that, tuning looks at a sample of the rows.
+    n = size(rng, 110, 1500 if is_tuned else 2500)
     kind, X, Q = draw_rows(rng, metric, n, size(rng, 8, 150))
     of_metric = {"metric": metric} if metric else {}
     if metric == "minkowski":
@@ -147,7 +146,7 @@ def is_tuned(job):
 
 
 def assert_same(job, found, expected):
-    """Sums may differ by their tolerance, and a width's search by its precision. All else, by rounding."""
+    """Allow sums their tolerance, a width's search its precision, and all else rounding error."""
     is_sum = "rtol" in job.model.get_params() or isinstance(job.model, parzen.DensityOutlierDetector)
     tolerance = 1e-2 if is_tuned(job) else 1e-5 if is_sum else 1e-9
     assert found.keys() == expected.keys()
@@ -163,9 +162,9 @@ def assert_same(job, found, expected):
             assert_allclose(found[name], answer, rtol=tolerance, atol=tolerance * scale, err_msg=name)
 
 
-def earlier_calls(rng, describe, **given):
-    """A series of calls to one model gives the bits that a fresh model gives for each."""
-    job = draw_job(rng, describe, **given)
+def earlier_calls(rng, describe, estimator, **given):
+    """Check that a series of calls to one model gives the bits that a fresh model gives for each."""
+    job = draw_job(rng, describe, estimator, **given)
     model = job.fit()
     count = pick(rng, [1, 1, 3])
     far = job.Q * (-1 if job.metric == "haversine" else pick(rng, [2, 1000]))
@@ -176,16 +175,16 @@ def earlier_calls(rng, describe, **given):
             assert_array_equal(found[name], answer, err_msg=name)
 
 
-def row_order(rng, describe, **given):
-    job = draw_job(rng, describe, **given)
+def row_order(rng, describe, estimator, **given):
+    job = draw_job(rng, describe, estimator, **given)
     order = pick(rng, [rng.permutation(len(job.X)), np.argsort(job.y), np.arange(len(job.X))[::-1]])
     assert_same(job, replace(job, X=job.X[order], y=job.y[order]).answers(), job.answers())
 
 
-def unit(rng, describe, **given):
-    job = draw_job(rng, describe, **given)
+def unit(rng, describe, estimator, **given):
+    job = draw_job(rng, describe, estimator, **given)
     if job.metric == "haversine":  # Radians are the only unit.
-        return row_order(rng, describe, **given)
+        return row_order(rng, describe, estimator, **given)
     factor = 2.0 ** pick(rng, [-60, -35, 40])  # It rounds nothing.
     growth = factor ** POWER_OF_THE_UNIT.get(job.metric, isinstance(job.model, parzen.DensityOutlierDetector))
     params = job.model.get_params()
@@ -202,9 +201,8 @@ def unit(rng, describe, **given):
     return assert_same(job, found, job.answers())
 
 
-def type_of_labels(rng, describe, **given):
-    classifiers = [each for each in METRICS_BY_ESTIMATOR if is_classifier(each())]
-    job = draw_job(rng, describe, **{"estimator": pick(rng, classifiers)} | given)
+def type_of_labels(rng, describe, estimator, **given):
+    job = draw_job(rng, describe, estimator, **given)
     expected = job.answers()
     for dtype in np.uint8, np.int8, np.uint64, np.float32:
         found = replace(job, y=job.y.astype(dtype)).answers()
@@ -218,14 +216,14 @@ def type_of_labels(rng, describe, **given):
         assert named.answers()["predict"].tolist() == names[expected["predict"]].tolist()
 
 
-def sparse_rows(rng, describe, **given):
-    job = draw_job(rng, describe, **{"estimator": pick(rng, SEARCHERS), "metrics": OF_SPARSE_ROWS} | given)
+def sparse_rows(rng, describe, estimator, **given):
+    job = draw_job(rng, describe, estimator, **{"metrics": OF_SPARSE_ROWS} | given)
     as_sparse = replace(job, X=sparse.csr_array(job.X), Q=sparse.csr_array(job.Q))
     assert_same(job, as_sparse.answers(), job.answers())
 
 
-def precomputed_rows(rng, describe, **given):
-    job = draw_job(rng, describe, **{"estimator": pick(rng, SEARCHERS)} | given)
+def precomputed_rows(rng, describe, estimator, **given):
+    job = draw_job(rng, describe, estimator, **given)
     # Under these, a row may be at distance 0 from another or not from itself, so a matrix hides its copies.
     if job.metric in ("nan_euclidean", "russellrao") and job.model.get_params().get("n_neighbors") == "auto":
         job = job.with_params(n_neighbors=7)
@@ -244,23 +242,32 @@ def precomputed_rows(rng, describe, **given):
     assert_same(job, found, expected)
 
 
-def counts(rng, describe, **given):
-    weighted = [each for each in METRICS_BY_ESTIMATOR if has_fit_parameter(each(), "sample_weight")]
-    job = draw_job(rng, describe, **{"estimator": pick(rng, weighted)} | given)
+def counts(rng, describe, estimator, **given):
+    job = draw_job(rng, describe, estimator, **given)
     weights = rng.integers(pick(rng, [0, 1]), pick(rng, [3, 5]), len(job.X))
     weights[np.unique(job.y, return_index=True)[1][:3]] += 1  # No class vanishes.
     repeated = replace(job, X=job.X.repeat(weights, axis=0), y=job.y.repeat(weights))
     assert_same(job, replace(job, weights=weights).answers(), repeated.answers())
 
 
-def on_dask(rng, describe, **given):
+def on_dask(rng, describe, estimator, **given):
     import dask.array as da
 
-    spread = [each for each in METRICS_BY_ESTIMATOR if each is not parzen.DensityOutlierDetector]
-    job = draw_job(rng, describe, **{"estimator": pick(rng, spread)} | given)
+    job = draw_job(rng, describe, estimator, **given)
     chunk = size(rng, 20, len(job.X))
     as_dask = replace(job, X=da.from_array(job.X, (chunk, -1)), y=da.from_array(job.y, chunk))
     assert_same(job, as_dask.answers(), job.answers())
 
 
-LAWS = [earlier_calls, row_order, unit, type_of_labels, sparse_rows, precomputed_rows, counts, on_dask]
+ESTIMATORS = list(METRICS_BY_ESTIMATOR)
+LAWS = {
+    earlier_calls: ESTIMATORS,
+    row_order: ESTIMATORS,
+    unit: ESTIMATORS,
+    type_of_labels: [each for each in ESTIMATORS if is_classifier(each())],
+    sparse_rows: SEARCHERS,
+    precomputed_rows: SEARCHERS,
+    counts: [each for each in ESTIMATORS if has_fit_parameter(each(), "sample_weight")],
+    on_dask: [each for each in ESTIMATORS if each is not parzen.DensityOutlierDetector],
+}
+"""Each law, and the estimators that take such input."""

@@ -186,3 +186,32 @@ def local_line(X, y, weights, query):
     influences = np.linalg.pinv(design)[0]
     centre = np.average(y, 0, weights)
     return centre + (influences * roots) @ (y - centre), influences @ influences
+
+
+def outlier_factors(D_own, D, k):
+    """Return the local outlier factors of the samples, and of the queries, as Breunig and others define them.
+
+    Where a sample's k-distance is 0, the reachability distances use that of the k-th sample that differs.
+    """
+    others = ~np.eye(len(D_own), dtype=bool)
+    rows = [row[is_other] for row, is_other in zip(D_own, others, strict=True)]
+    k_distances = np.array([np.sort(row)[k - 1] for row in rows])
+    floors = np.array([np.r_[0, np.sort(row[row > 0])[:k]][-1] for row in rows])
+    floors = np.where(k_distances > 0, k_distances, floors)
+    own_sets = others & (k_distances[:, None] >= D_own)
+    query_sets = np.sort(D)[:, [k - 1]] >= D
+
+    def mean_reaches(distances, sets):
+        return np.array(
+            [np.maximum(row, floors)[near].mean() for row, near in zip(distances, sets, strict=True)]
+        )
+
+    own = mean_reaches(D_own, own_sets)
+
+    def factors(reaches, sets):
+        with np.errstate(divide="ignore"):
+            return np.array(
+                [np.mean(r / own[near]) if r else 1.0 for r, near in zip(reaches, sets, strict=True)]
+            )
+
+    return factors(own, own_sets), factors(mean_reaches(D, query_sets), query_sets)

@@ -69,7 +69,7 @@ def radius_means(rng, describe):
     totals = votes.sum(axis=1, keepdims=True)
     shares = votes / np.where(totals > 0, totals, 1)
     model = parzen.RadiusNeighborsRegressor(radius, weights=rule).fit(table.given(table.X), y, weights)
-    expected = np.where(totals > 0, shares, masses / masses.sum()) @ y
+    expected = np.where(totals > 0, shares, np.nan) @ y
     assert_allclose(model.predict(table.given(table.Q))[rows], expected, rtol=1e-9, atol=1e-8)
     assert_explained(model.explain(table.given(table.Q[rows]), 3), shares, 1e-8)
     model = parzen.RadiusNeighborsClassifier(radius, weights=rule, outlier_label=-1)
@@ -91,16 +91,20 @@ def window_means(rng, describe):
     model = parzen.ParzenRegressor(bandwidth, window, degree=degree, rtol=1e-10 if degree else 1e-6)
     describe(table.description, f"y: {y.shape}, weights: {weight_kind}", model)
     found = model.fit(table.given(X), y, weights).predict(table.given(table.Q))
-    assert np.isfinite(found).all()
+    assert np.isfinite(found).all() or window not in oracle.TAILED
 
     for row in rows_to_check(rng, m):
         radii = oracle.distances(table.Q[[row]], X, units=model.bandwidth_)[0]
         with np.errstate(divide="ignore"):
             logs = oracle.log_heights(window, radii) + np.log(masses)
-        heights = np.exp(logs - logs.max()) if np.isfinite(logs.max()) else masses
+        if not np.isfinite(logs.max()):
+            assert np.isnan(found[row]).all()
+            continue
+        heights = np.exp(logs - logs.max())
         atol = (np.ptp(y) + 1e-3) * (1e-6 + 1e-14 * radii.min() ** 2)
-        if degree and np.isfinite(logs.max()):
+        if degree:
             expected, leverage = oracle.local_line(X, y, heights, table.Q[row])
+            assert np.isfinite(found[row]).all()
             assert leverage > 50 or np.allclose(found[row], expected, rtol=0, atol=100 * atol)
         else:
             assert_allclose(found[row], np.average(y, 0, heights), rtol=0, atol=atol)
@@ -112,19 +116,12 @@ def outlier_factors(rng, describe):
     X = table.X
     k = size(rng, 1, min(len(X) - 2, 60))
     describe(table.description, f"k={k}")
-    own_distances, own_rows = oracle.nearest(oracle.distances(X, X) + np.diag([np.inf] * len(X)), k)
     D = oracle.distances(table.Q, X)
-
-    def densities(distances, rows):
-        return 1 / (np.maximum(distances, own_distances[rows, -1]).mean(axis=1) + 1e-10)
-
-    own = densities(own_distances, own_rows)
+    own, of_queries = oracle.outlier_factors(oracle.distances(X, X), D, k)
     model = parzen.LocalOutlierFactor(k, novelty=True).fit(table.given(X))
-    assert_allclose(model.negative_outlier_factor_, -own[own_rows].mean(axis=1) / own)
-    distances, rows = oracle.nearest(D, k)
-    assert_allclose(
-        model.score_samples(table.given(table.Q)), -own[rows].mean(axis=1) / densities(distances, rows)
-    )
+    assert_allclose(model.negative_outlier_factor_, -own)
+    assert_allclose(model.score_samples(table.given(table.Q)), -of_queries)
+    distances, _ = oracle.nearest(D, k)
 
     graph = parzen.KNeighborsTransformer(n_neighbors=k).fit(table.given(X)).transform(table.given(table.Q))
     assert_array_equal((graph.data, graph.indices), np.reshape(oracle.nearest(D, k + 1), (2, -1)))

@@ -155,7 +155,7 @@ def test_outliers():
 
 def test_the_report(folder):
     TABLE.assign(kind=TABLE.kind.mask(TABLE.index == 10, "=1+1")).to_csv("t.csv", index=False)
-    result = run("report t.csv --goal 0.8 -o r.html")
+    result = run("report t.csv --goal 0.8 --id id -o r.html")
     page = (folder / "r.html").read_text(encoding="utf-8")
     assert "reachable." in result.stdout
     assert "<tr><td>12</td><td>@10</td><td>=1+1</td><td>&lt;b&gt;x</td>" in page

@@ -103,8 +103,9 @@ def test_every_method_does_well_on_the_next_week():
 
 @pytest.mark.parametrize("method", ["auto", "knn"])
 def test_predict_names_the_columns_that_drift(method):
+    rng = np.random.default_rng(7)
     run(f"fit kinds.csv -o m --method {method}")
-    fresh = TABLE.assign(kg=RANDOM.normal(70, 10, N), celsius=RANDOM.normal(20, 3, N))
+    fresh = TABLE.assign(kg=rng.normal(70, 10, N), celsius=rng.normal(20, 3, N))
     for rows in fresh, fresh[:1], fresh[:12]:
         assert "Drift" not in run("predict m -", table=rows).stderr
     for rows in fresh, fresh[:1]:

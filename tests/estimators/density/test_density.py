@@ -63,10 +63,12 @@ def test_constant_data_has_no_bandwidth(rows):
         KernelDensity().fit(rows)
 
 
-def test_a_constant_column_borrows_a_bandwidth():
+@pytest.mark.parametrize(("constant", "spread"), [(0.1, 0.1), (-7, 7), (0, 1)])
+@pytest.mark.parametrize("unit", [1, 1000])
+def test_a_constant_columns_value_stands_in_for_its_spread(constant, spread, unit):
     with pytest.warns(UserWarning, match=r"Columns \[1\] are constant"):
-        widths = KernelDensity("scott").fit(np.c_[X[:, 0], np.full(600, 0.1)]).bandwidth_
-    assert widths[1] == pytest.approx(widths[0])
+        widths = KernelDensity("scott").fit(np.c_[unit * X[:, 0], np.full(600, constant)]).bandwidth_
+    assert widths[1] == pytest.approx(spread * 600 ** (-1 / 6))
 
 
 def test_a_shrinking_width():

@@ -40,7 +40,8 @@ def test_the_grid_holds_the_mass_and_samples_follow_the_window():
 
 
 def test_the_neighbour_density_of_even_points():
-    points = np.c_[np.arcsin(RANDOM.uniform(-1, 1, 4000)), RANDOM.uniform(0, 2 * np.pi, 4000)]
+    rng = np.random.default_rng(7)
+    points = np.c_[np.arcsin(rng.uniform(-1, 1, 4000)), rng.uniform(0, 2 * np.pi, 4000)]
     assert_allclose(
         parzen.KNeighborsDensity(2000, metric="haversine").fit(points).pdf(Q), 1 / (4 * np.pi), rtol=0.06
     )

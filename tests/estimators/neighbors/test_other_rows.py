@@ -66,8 +66,9 @@ def test_sparse_and_dense_rows_mix():
 
 
 def test_sparse_rows_are_never_made_dense_and_the_users_matrix_is_left_alone():
-    columns = RANDOM.integers(2**40, size=20)[RANDOM.integers(20, size=6000)]
-    matrix = sparse.csr_array((RANDOM.random(6000), columns, np.arange(0, 6001, 3)), (2000, 2**40))
+    rng = np.random.default_rng(7)
+    columns = rng.integers(2**40, size=20)[rng.integers(20, size=6000)]
+    matrix = sparse.csr_array((rng.random(6000), columns, np.arange(0, 6001, 3)), (2000, 2**40))
     narrow = sparse.csr_array(
         (matrix.data.copy(), np.unique(columns, return_inverse=True)[1], matrix.indptr.copy())
     )

@@ -57,7 +57,8 @@ def test_several_outputs_are_each_fitted_alone(model):
 
 @pytest.mark.parametrize("model", [MODELS[0], MODELS[2]], ids=name_of)
 def test_no_queries_means_each_row_left_out(model):
-    counts = RANDOM.integers(1, 3, 300)
+    rng = np.random.default_rng(7)
+    counts = rng.integers(1, 3, 300)
     found = clone(model).fit(X, Y, counts).predict(None)
     for row in range(0, 300, 40):
         assert found[row] == pytest.approx(
@@ -96,16 +97,21 @@ def test_a_line_is_reproduced_even_at_the_edge_and_with_collinear_columns(bandwi
 
 @pytest.mark.parametrize("degree", [0, 1])
 def test_far_from_the_data(degree):
+    rng = np.random.default_rng(7)
     x = np.linspace(0, 1, 50)[:, None]
-    y = 10 * x[:, 0] + RANDOM.normal(size=50)
+    y = 10 * x[:, 0] + rng.normal(size=50)
     model = ParzenRegressor(0.05, degree=degree).fit(x, y)
     assert_allclose(model.predict([[1e3], [-1e9]]), y[[-1, 0]])
     anywhere = model.predict(np.geomspace(1, 1e299, 3000)[:, None])
     assert np.all(np.abs(anywhere - y.mean()) < 2 * np.ptp(y))
     assert np.all(np.abs(model.predict(np.linspace(1, 3, 500)[:, None]) - y[-1]) < np.ptp(y))
-    assert model.set_params(kernel="tophat").fit(x, y).predict([[9]]) == pytest.approx(y.mean())
-    with pytest.warns(UserWarning, match="no neighbour"):
-        assert RadiusNeighborsRegressor().fit(x, y).predict([[9]]) == pytest.approx(y.mean())
+    with pytest.warns(UserWarning, match="an empty window get NaN: 1 of 2"):
+        assert np.isnan(model.set_params(kernel="tophat").fit(x, y).predict([[9], [1]])).tolist() == [
+            True,
+            False,
+        ]
+    with pytest.warns(UserWarning, match="no neighbour get NaN"):
+        assert np.isnan(RadiusNeighborsRegressor().fit(x, y).predict([[9]])).all()
 
 
 @pytest.mark.parametrize("model", MODELS[3:], ids=name_of)

@@ -20,7 +20,8 @@ def joined(*lines):
     ("delimiter", "inner"), ["," + "|", ",;", ", ", ";,", ";|", "\t,", "\t;", "\t ", "|,"]
 )
 def test_a_character_within_cells_is_not_the_delimiter(read, delimiter, inner, header):
-    genres = random.choice([f"action{inner}drama", f"crime{inner}war"], 60)
+    rng = np.random.default_rng(7)
+    genres = rng.choice([f"action{inner}drama", f"crime{inner}war"], 60)
     table = read(beside_small(genre=genres).to_csv(index=False, sep=delimiter, header=header))
     assert table.features.iloc[:, 0].tolist() == genres.tolist()
     np.testing.assert_array_equal(table.features.iloc[:, 1:], SMALL[["x", "z"]])
@@ -166,7 +167,8 @@ AXES = {
 @pytest.mark.parametrize("labelled", [True, False])
 @pytest.mark.parametrize("axis", AXES)
 def test_names_that_are_numbers(read, axis, labelled):
-    values = random.random((60, 5)).round(4)
+    rng = np.random.default_rng(7)
+    values = rng.random((60, 5)).round(4)
     frame = pd.DataFrame(values, columns=AXES[axis])
     table = read(frame.assign(kind=SMALL.y) if labelled else frame, labelled)
     np.testing.assert_array_equal(table.features, values)
@@ -188,7 +190,8 @@ def test_sodium_is_a_name(read):
 
 @pytest.mark.parametrize("skip", [None, 3])
 def test_the_world_banks_layout(read, skip):
-    values = random.lognormal(20, 1, (60, 12)).round(1)
+    rng = np.random.default_rng(7)
+    values = rng.lognormal(20, 1, (60, 12)).round(1)
     frame = pd.DataFrame(values, [f"Land {i}" for i in range(60)], range(2008, 2020)).rename_axis("Country")
     titles = '"Data Source","Indicators",\n\n"Last Updated Date","2020-05-28",\n\n'
     table = read(titles + frame.to_csv().replace("\n", ",\n"), labelled=False, skip=skip)

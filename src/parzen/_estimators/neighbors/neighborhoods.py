@@ -42,8 +42,8 @@ def neighborhoods(
 ) -> Iterator[Neighborhoods]:
     """Yield each query once, in batches. `counts` say how often each row of the index occurs.
 
-    A query that equals k rows would have a k-distance of 0, and so an infinite density. Its k-distance is
-    that of the k-th row that differs from it.
+    A row of the index that equals k others would have a k-distance of 0, and so an infinite density. Its
+    neighbours are its equals, but the k-distance that is given for it is that of the k-th row that differs.
     """
     # A row that is left out leaves its equals in, so it is searched for as usual, and counted once less.
     is_counted_less = isinstance(queries, LeftOut) and counts is not None
@@ -59,13 +59,13 @@ def neighborhoods(
         if is_counted_less:
             found -= rows == batch[:, None]
         k_distances = distances[:, k - 1].copy() if counts is None else _kth_distances(distances, found, k)
-        is_crowded = k_distances == 0
+        is_crowded = (k_distances == 0) & isinstance(queries, LeftOut)
         differing = found[is_crowded] * (distances[is_crowded] > 0)
+        found *= distances <= k_distances[:, None]
         k_distances[is_crowded] = _kth_distances(distances[is_crowded], differing, k)
 
         is_done = has_all | (distances[:, -1] > k_distances)
         search.retry(batch[~is_done])
-        found *= distances <= k_distances[:, None]
         arrays = (batch, k_distances, distances, rows, found)
         if is_done.any():
             done = slice(None) if is_done.all() else is_done

@@ -91,7 +91,7 @@ class LocalOutlierFactor(NeighborSearch[_Model], neighbors.LocalOutlierFactor):
     """Finds the rows that lie in sparser company than their neighbours do.
 
     A row's neighbours are all those that are no farther than the k-th, so row order does not matter. If a row
-    equals k others, its k-th neighbour is counted among the rows that differ from it.
+    equals k others, its k-distance is taken among the rows that differ from it, to keep its density finite.
 
     Parameters
     ----------
