@@ -166,7 +166,7 @@ def test_a_failed_or_interrupted_fit_changes_nothing(model, monkeypatch):
 
 @pytest.mark.parametrize("model", ALL, ids=str)
 def test_bad_input_is_named(model):
-    frame = pd.DataFrame(X, columns=["a", "height", "c"])
+    frame = pd.DataFrame(X, columns=["a", "height", "c"], copy=True)
     fitted = clone(model).fit(frame, Y)
     for value, word in (np.nan, "NaN"), (-np.inf, "infinity"), (1e305, "beyond"):
         frame.loc[4, "height"] = value

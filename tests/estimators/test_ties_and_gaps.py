@@ -115,3 +115,16 @@ def test_a_change_in_a_constant_column_is_an_outlier(constant, changed, tmp_path
 def test_a_regressor_with_nothing_to_go_on_gives_nan(model, query):
     with pytest.warns(UserWarning, match="get NaN: 1 of 2"):
         assert_allclose(model.fit([[0], [1], [9]], [0, 10, 90]).predict([[query], [0.5]]), [np.nan, 5])
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        parzen.KNeighborsClassifier(1, lambda distances: 1.0 * (distances < 5)),
+        parzen.ParzenClassifier(1.0, "tophat"),
+    ],
+    ids=["no weight", "window"],
+)
+def test_a_classifier_with_nothing_to_go_on_says_that_it_gives_the_priors(model):
+    with pytest.warns(UserWarning, match="priors"):
+        assert_allclose(model.fit([[0], [1], [9]], [0, 0, 1]).predict_proba([[99]]), [[2 / 3, 1 / 3]])

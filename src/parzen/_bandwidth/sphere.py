@@ -7,10 +7,10 @@ import numpy as np
 
 from parzen._bandwidth.search import best_log_width, narrowing
 from parzen._data.checks import check_choice
-from parzen._data.copies import merge_copies, observation_masses
+from parzen._data.copies import merge_copies
 from parzen._data.samples import Part, Samples
 from parzen._data.space import Space
-from parzen._engine import LeftOut, Workers, draw_sample
+from parzen._engine import Floats, LeftOut, Workers, draw_sample
 from parzen._smoothing import sphere
 from parzen._smoothing.smoother import equivalent_width
 from parzen.metrics import Euclidean
@@ -28,7 +28,7 @@ def width_on_sphere(rule: str, window: Window, space: Space, samples: Samples, w
     check_choice("bandwidth", rule, RULES, ", or an angle in radians, with metric='haversine'")
 
     def of_part(part: Part) -> float:
-        merged = merge_copies(replace(part.samples, labels=None), workers, space)
+        merged, singles, _ = merge_copies(replace(part.samples, labels=None), workers, space).sorted()
         points = space.place(merged.X, workers)
         variance = np.average(
             np.square(points - np.average(points, 0, merged.masses)), 0, merged.masses
@@ -40,15 +40,15 @@ def width_on_sphere(rule: str, window: Window, space: Space, samples: Samples, w
             rule in ("scott", "silverman") or len(points) < FEWEST_TO_VALIDATE
         ):  # In two dimensions they agree.
             return reference
-        return _most_likely(merged, space, reference, workers)
+        return _most_likely(merged, singles, space, reference, workers)
 
     width, size = samples.tune(of_part)
     return width * narrowing(samples, size) * equivalent_width(window, Euclidean(), 2)
 
 
-def _most_likely(merged: Samples, space: Space, reference: float, workers: Workers) -> float:
+def _most_likely(merged: Samples, singles: Floats, space: Space, reference: float, workers: Workers) -> float:
     """Return the best Gaussian's width. Each place is left out with its copies."""
-    observations = merged.mass_of() / observation_masses(merged)
+    observations = merged.mass_of() / singles
     index = space.index(merged.X, workers, merged.masses)
     scored, expansions = draw_sample(len(merged.X), SCORED_ROWS, observations)
     others = merged.size - merged.mass_of(scored)

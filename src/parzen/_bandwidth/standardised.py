@@ -13,6 +13,7 @@ from parzen._engine import Floats, Integers, Workers, content_keys
 from parzen._smoothing.domain import Domain
 
 FARTHEST = 1e100  # In scales. Its square is finite.
+TIE_BREAK = 1e-7  # In scales. It orders the rows that are equally far from the centre.
 
 
 class Standardised:
@@ -42,7 +43,7 @@ class Standardised:
         centres = [feature.centre for feature in features]
         with np.errstate(over="ignore"):
             rows = np.clip((domain.unwrap(samples.X) - centres) / self.scales, -FARTHEST, FARTHEST)
-        order = _by_distance_from_centre(rows)
+        order = np.argsort(np.abs(rows).sum(axis=1) + TIE_BREAK * content_keys(rows))
         self.rows = rows[order]
 
         masses = samples.mass_of(order)
@@ -67,12 +68,6 @@ class Standardised:
         """Return up to `count` row numbers, and the mass that each stands for."""
         rows, expansions = self.samples.draw(count)
         return rows, self.samples.mass_of(rows) * expansions
-
-
-def _by_distance_from_centre(rows: Floats) -> Integers:
-    distances = np.abs(rows).sum(axis=1).round(9)
-    order = np.argsort(distances, kind="stable")
-    return order if np.diff(distances[order]).all() else np.lexsort([content_keys(rows), distances])
 
 
 def are_ordinary(distances: Floats) -> NDArray[np.bool_]:

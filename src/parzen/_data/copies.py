@@ -4,9 +4,10 @@ A copy would vouch for its original when that is left out, so the two must count
 two steps to find the copies:
 
 1. `snap_near_copies` makes each near copy (`near_copies.py`) equal to its original.
-2. `observation_masses` judges the equal rows. They are no copies if they recur by nature: where the features
-   are discrete, and at an *atom*, which is a value, such as zero, that has a probability of its own.
+2. The equal rows are judged. They are no copies if they recur by nature: where the features are discrete, and
+   at an *atom*, which is a value, such as zero, that has a probability of its own.
 
+`merge_copies` does both for the estimators, and `find_copies` for the tools that split a table into folds.
 A `space` is the estimator's `Space` or `HandleSpace`. Without one, the rows are plain features.
 """
 
@@ -104,9 +105,41 @@ def snap_near_copies(samples: Samples, workers: Workers, space: Any = None) -> S
     return replace(samples, X=samples.X[originals], labels=labels)
 
 
-def merge_copies(samples: Samples, workers: Workers, space: Any = None) -> Samples:
-    """Merge each row with its copies and near copies, for a search on a sample of the rows."""
-    return snap_near_copies(samples, workers, space).merged().sorted()
+class Merged(NamedTuple):
+    """Samples in which each row is merged with its copies and near copies.
+
+    Attributes
+    ----------
+    singles : ndarray of shape (n_merged,)
+        The mass of one observation of each, which is what leaving it out removes.
+    numbers : ndarray of shape (n,)
+        The merged row that each given row went into.
+    """
+
+    samples: Samples
+    singles: Floats
+    numbers: Integers
+
+    def sorted(self) -> "Merged":
+        """Return the same in `Samples.content_order`, for a search on a sample of the rows."""
+        order = self.samples.content_order()
+        return Merged(self.samples.take(order), self.singles[order], np.argsort(order)[self.numbers])
+
+
+def merge_copies(samples: Samples, workers: Workers, space: Any = None) -> Merged:
+    """Merge the copies among samples in memory. If there are none, the result holds `samples` itself."""
+    snapped = snap_near_copies(samples, workers, space)
+    duplicates = find_duplicates(snapped.X, snapped.labels)
+    merged = snapped.merged(duplicates)
+    n_near = 0 if space is not None and space.metric is None else _count_moved(samples, snapped)
+    return Merged(merged, _single_masses(merged, n_near, space), duplicates.numbers)
+
+
+def _count_moved(samples: Samples, snapped: Samples) -> int:
+    """Count the distinct rows that snapping has made equal to others."""
+    if snapped is samples:
+        return 0
+    return len(find_duplicates(samples.X).firsts) - len(find_duplicates(snapped.X).firsts)
 
 
 @dataclass(frozen=True)
@@ -117,14 +150,14 @@ class Copies:
     ----------
     merged
         One row for each distinct pair of features and label, with its count as its mass.
-    has_near_copies
-        Whether some of the rows that count as equal are only nearly so.
+    n_near
+        How many of the rows that count as equal to another are only nearly so.
     """
 
     same_features: Duplicates
     same_features_and_label: Duplicates
     merged: Samples
-    has_near_copies: bool
+    n_near: int
 
     @property
     def n_repeats(self) -> int:
@@ -133,12 +166,12 @@ class Copies:
 
     def exceed_chance(self) -> bool:
         """Say whether rows repeat more often than their features explain."""
-        return _exceed_chance(_count_repeats(self.merged, self.merged.mass_of()))
+        return _exceed_chance(_count_repeats(self.merged, self.merged.mass_of()), self.n_near)
 
     def originals(self) -> Integers:
         """Return the row that each is a copy of, of shape (n,). Atoms, like all other rows, are their own."""
         firsts, numbers = self.same_features_and_label
-        is_one_observation = observation_masses(self.merged) == self.merged.mass_of()
+        is_one_observation = _single_masses(self.merged, self.n_near) == self.merged.mass_of()
         return np.where(is_one_observation[numbers], firsts[numbers], np.arange(len(numbers)))
 
 
@@ -148,14 +181,14 @@ def find_copies(X: Floats, targets: NDArray[Any], workers: Workers) -> Copies:
     samples = snap_near_copies(given, workers)
     same_features = find_duplicates(samples.X)
     if len(same_features.firsts) == len(X):
-        return Copies(same_features, same_features, given, False)
+        return Copies(same_features, same_features, given, 0)
     same_both = find_duplicates(same_features.numbers[:, None], samples.labels)
     counts = np.bincount(same_both.numbers).astype(float)
     merged = Samples(samples.X[same_both.firsts], counts, labels=samples.labels[same_both.firsts])
-    return Copies(same_features, same_both, merged, samples is not given)
+    return Copies(same_features, same_both, merged, _count_moved(given, samples))
 
 
-def observation_masses(merged: Samples, space: Any = None) -> Floats:
+def _single_masses(merged: Samples, n_near: int, space: Any = None) -> Floats:
     """Return how much of each merged row's mass is one observation: all of it, if the rest are copies."""
     masses = np.array(merged.mass_of())
     single = np.ones(len(masses)) if merged.are_counts else merged.single_masses
@@ -168,7 +201,7 @@ def observation_masses(merged: Samples, space: Any = None) -> Floats:
     is_list_of_cases = merged.labels is not None and median_count > ATOM
     if is_list_of_cases or len(repeats.rows) <= FEW_LEVELS:
         return single
-    if not _exceed_chance(repeats, space):
+    if not _exceed_chance(repeats, n_near, space):
         # A whole table of discrete rows may have been copied too.
         is_multiple = counts.min() < counts.max() and counts.min() == np.gcd.reduce(counts)
         return single * (counts.min() if is_multiple else 1)
@@ -200,7 +233,9 @@ def _count_repeats(merged: Samples, counts: Floats | Integers) -> _Repeats:
     return _Repeats(merged.X[firsts], int(np.sum(totals > 1)), int(np.sum(n_labels > 1)))
 
 
-def _exceed_chance(repeats: _Repeats, space: Any = None) -> bool:
+def _exceed_chance(repeats: _Repeats, n_near: int, space: Any = None) -> bool:
+    if n_near > repeats.n_repeated / 2:  # Near copies have been tested against chance already.
+        return True
     if repeats.n_mixed > MIXED_LABELS_SHARE * repeats.n_repeated:
         return False
     rows = repeats.rows if space is None else space.features(repeats.rows)

@@ -5,7 +5,9 @@ hash of its content, and the number of the first row that has that content. Equa
 and whatever selects or merges rows can do so with those. A `HandleSpace` turns handles back into an index.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -67,16 +69,13 @@ class HandleSpace:
             return None
         return self.rows.matrix[handles[:, 1].astype(np.int64)].toarray()
 
-    def landmarks(self, handles: Floats) -> Floats:
-        """Return what `Space.landmarks` does. Of distances, it is each row's sum and its greatest."""
-        numbers = handles[:, 1].astype(np.int64)
+    def landmarks(self) -> list[Callable[[Floats], Floats]]:
+        """Return what `Space.landmarks` does. Of distances there is only each row's sum."""
         matrix = getattr(self.rows, "matrix", self.rows)
-        if self.metric is None:
-            greatest = matrix.max(axis=1)
-            return np.c_[matrix.sum(axis=1), greatest.toarray() if sparse.issparse(matrix) else greatest][
-                numbers
-            ]
-        return np.c_[matrix[:, [0]].toarray(), matrix.sum(axis=1), matrix[:, [-1]].toarray()][numbers]
+        columns = [matrix.sum(axis=1)]
+        if self.metric is not None:
+            columns = [matrix[:, [0]].toarray()[:, 0], *columns, matrix[:, [-1]].toarray()[:, 0]]
+        return [partial(_entries_of, column) for column in columns]
 
     def search_index(self, handles: Floats, workers: Workers) -> Any:
         numbers = handles[:, 1].astype(np.int64)
@@ -95,3 +94,7 @@ class HandleSpace:
         """Return checked queries as the index takes them."""
         is_dense = isinstance(queries, np.ndarray)
         return sparse_rows(queries, is_graph=False) if is_dense and self.metric is not None else queries
+
+
+def _entries_of(column: Floats, handles: Floats) -> Floats:
+    return column[handles[:, 1].astype(np.int64)]

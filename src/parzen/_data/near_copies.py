@@ -47,10 +47,13 @@ def originals_by_features(X: NDArray[Any], workers: Workers) -> Integers | None:
     """
     if X.shape[1] == 1 and _jump_of(_probe_line(X[:, 0])) is None:  # Far quicker than the search below.
         return None
-    firsts, numbers = find_duplicates(X)
-    order = np.argsort(content_keys(X)[firsts])  # So the rows that are probed ignore the order given.
-    firsts = firsts[order]
-    distinct = X[firsts]
+    keys = content_keys(X)
+    order = np.argsort(keys)  # So the rows that are probed ignore the order given.
+    distinct = X.take(order, axis=0)
+    firsts = numbers = np.arange(len(X))
+    if not np.diff(keys[order]).all():  # Only rows with equal keys can be equal.
+        firsts, numbers = find_duplicates(distinct)
+        distinct = distinct[firsts]
     index = _scaled_index(distinct, workers)
     distances, neighbors = _probe(index, workers)
     jump = _jump_of(distances)
@@ -71,7 +74,9 @@ def originals_by_features(X: NDArray[Any], workers: Workers) -> Integers | None:
         if second_jump is None:
             return None
         jump = max(jump, second_jump)
-    return firsts[_originals(index, jump, workers)][np.argsort(order)[numbers]]
+    originals = np.empty(len(X), np.int64)
+    originals[order] = order[firsts][_originals(index, jump, workers)][numbers]
+    return originals
 
 
 def originals_by_distances(index: Index, workers: Workers) -> Integers | None:
@@ -128,10 +133,11 @@ def _probe(index: Index, workers: Workers) -> tuple[Floats, Integers]:
 
 def _probe_line(x: NDArray[Any]) -> Floats:
     """Return the distances of `_probe` for one feature, whose neighbours need only a sort."""
-    values = np.unique(x).astype(float)
+    values = np.unique(x).astype(float, copy=False)
     k = _n_neighbors(len(values))
     rows = sample_rows(len(values), PROBED_ROWS)[:, None]
-    around = np.pad(values, k, constant_values=np.inf)[rows + np.arange(2 * k + 1)]
+    places = rows + np.arange(-k, k + 1)
+    around = np.where((places >= 0) & (places < len(values)), values.take(places, mode="clip"), np.inf)
     return np.sort(np.abs(around - values[rows]), axis=1)[:, 1 : k + 1]
 
 

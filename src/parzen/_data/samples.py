@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,7 +21,16 @@ from parzen._data.dataset import (
     persist,
     row_numbers,
 )
-from parzen._engine import Floats, Integers, Sample, SparseRows, content_keys, draw_sample, find_duplicates
+from parzen._engine import (
+    Duplicates,
+    Floats,
+    Integers,
+    Sample,
+    SparseRows,
+    content_keys,
+    draw_sample,
+    find_duplicates,
+)
 
 SAMPLED_ROWS = (2_000, 100_000)  # The fewest and the most.
 SAMPLED_NUMBERS = 4_000_000
@@ -138,19 +147,22 @@ class Samples:
         """Return what remains of each row when one observation of it is left out."""
         return self.mass_of(rows) - (1.0 if self.are_counts else self.single_masses[rows])
 
-    def merged(self) -> "Samples":
+    def merged(self, duplicates: Duplicates | None = None) -> "Samples":
         """Merge duplicate rows with the same label into weighted ones; `self` if there are none.
 
-        Duplicates in different shards stay apart.
+        Duplicates in different shards stay apart. Those of rows in memory may be given, if they are known.
         """
-        merged = Samples(*map_shards(_merge_shard, *self.arrays()))
+        merged = Samples(*map_shards(partial(_merge_shard, duplicates), *self.arrays()))
         return self if len(merged.X) == len(self.X) else merged
 
-    def sorted(self) -> "Samples":
-        """Put rows in memory in an order of their own, so that a sample of them ignores the order given."""
+    def take(self, rows: Integers) -> "Samples":
+        """Return some rows, in memory."""
+        return Samples(*(None if array is None else array[rows] for array in self.arrays()))
+
+    def content_order(self) -> Integers:
+        """Return an order of rows in memory that follows from their content alone, to draw a sample in."""
         labels = [] if self.labels is None else self.labels.reshape(len(self.X), -1).T
-        order = np.lexsort([*labels, content_keys(self.X)])
-        return Samples(*(None if array is None else array[order] for array in self.arrays()))
+        return np.lexsort([*labels, content_keys(self.X)])
 
     def draw(self, count: int, weights: Rows = None) -> Sample:
         """Draw about `count` rows, with the heavy ones and the rare classes; by `weights`, if given."""
@@ -192,9 +204,9 @@ class Samples:
         return on_rows(on_worker, rows, *self.arrays())
 
 
-def _merge_shard(*arrays: Any) -> tuple[Any, ...]:
+def _merge_shard(duplicates: Duplicates | None, *arrays: Any) -> tuple[Any, ...]:
     shard = Samples(*arrays)
-    rows, numbers = find_duplicates(shard.X, shard.labels)
+    rows, numbers = duplicates or find_duplicates(shard.X, shard.labels)
     if len(rows) == len(shard.X):
         return shard.X, np.array(shard.mass_of()), shard.single_masses, shard.labels
     masses = np.bincount(numbers, shard.mass_of()).astype(float)

@@ -1,5 +1,6 @@
 """From `metric`, `p` and `metric_params` to the coordinates in which the engine measures."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -61,9 +62,9 @@ class Space:
         """Return the rows as finite numbers, to look for copies in. A missing cell is marked in a column."""
         return np.c_[np.nan_to_num(X), np.isnan(X)] if self.metric._allows_nan else X
 
-    def landmarks(self, X: NDArray[Any]) -> Floats:
-        """Return a few numbers that tell where each row lies: its first feature, their sum and its last."""
-        return np.c_[X[:, 0], X.sum(axis=1, dtype=float), X[:, -1]]
+    def landmarks(self) -> list[Callable[[NDArray[Any]], NDArray[Any]]]:
+        """Return functions that tell where each row lies: its first feature, its sum and its last feature."""
+        return [lambda X: X[:, 0], lambda X: X.sum(axis=1, dtype=float), lambda X: X[:, -1]]
 
     def coordinates(self, X: NDArray[Any], workers: Workers) -> NDArray[Any]:
         """Return rows between which the bare metric gives this space's distances."""

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from parzen._engine.arrays import Floats, Integers
 
-NUMBERS_AT_ONCE = 1 << 16
+COLUMNS_AT_ONCE = 8  # Of a row, they fill a cache line.
 RARE_CLASS_SHARE = 0.3  # Of a sample, at most, goes to topping up the small classes.
 
 
@@ -43,13 +43,14 @@ def content_keys(X: NDArray[Any]) -> Floats:
 
     It is a fixed projection of the features over their ranges, so the units do not change the order either.
     """
-    lows = X.min(axis=0).astype(float)
-    ranges = X.max(axis=0) - lows
-    weights = (1 + PROBE_OFFSETS.take(np.arange(X.shape[1]), mode="wrap")) / np.where(
-        ranges > 1e-300, ranges, 1
-    )
-    step = max(NUMBERS_AT_ONCE // X.shape[1], 1)
-    return np.concatenate([((X[i : i + step] - lows) * weights).sum(axis=1) for i in range(0, len(X), step)])
+    weights = 1 + PROBE_OFFSETS.take(np.arange(X.shape[1]), mode="wrap")
+    keys = np.zeros(len(X))
+    for first in range(0, X.shape[1], COLUMNS_AT_ONCE):
+        columns = np.array(X[:, first : first + COLUMNS_AT_ONCE].T, float, order="C")
+        for column, weight in zip(columns, weights[first:], strict=False):
+            column -= column.min()
+            keys += column * (weight / max(column.max(), 1e-300))
+    return keys
 
 
 def probe_rows(n: int, count: int) -> Integers:

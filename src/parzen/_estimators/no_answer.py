@@ -1,4 +1,4 @@
-"""Where the data say nothing, an estimator answers NaN, and warns."""
+"""Where the data say nothing, an estimator warns, and answers NaN if its answers are numbers."""
 
 import warnings
 from typing import Any
@@ -23,3 +23,10 @@ def outlier_labels(margins: Floats) -> NDArray[Any]:
     """Return -1 where a margin is negative, and otherwise 1. A margin of NaN stays NaN."""
     labels = np.where(margins < 0, -1, 1)
     return np.where(np.isnan(margins), np.nan, labels) if np.isnan(margins).any() else labels
+
+
+def warn_of_priors(count: int, cause: str) -> None:
+    """Warn of a classifier's queries that no row votes on. A label cannot be NaN, so the priors decide."""
+    if count:
+        message = f"Queries with {cause} get the classes' priors, which say nothing about them: {count:,}."
+        warnings.warn(message, UserWarning, stacklevel=CALLER + 1)

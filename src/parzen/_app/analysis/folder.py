@@ -130,7 +130,7 @@ class Folder:
         sample = self.sample
         copies = copies_in(read_task(sample.features, sample.labels), Workers(None))
         repeat_by_chance = copies.n_repeats > 0 and not copies.exceed_chance()
-        if holds_out and copies.has_near_copies and not (repeat_by_chance or self.options.group):
+        if holds_out and copies.n_near and not (repeat_by_chance or self.options.group):
             raise ValueError(
                 "Some rows are near copies of others, and workers cannot hold those out together. "
                 "Pass --group or --test, or leave out --scheduler."

@@ -252,7 +252,7 @@ def without_copies(task: Task, workers: Workers) -> Deduplicated:
     labels_differ = len(kept) > len(copies.same_features.firsts)
     if labels_differ or task.groups is not None:
         task = replace(task, groups=merge_groups(task.groups, copies.same_features.numbers))
-    nearly = ", exactly or nearly" if copies.has_near_copies else ""
+    nearly = ", exactly or nearly" if copies.n_near else ""
     note = f"{repeats} earlier rows{nearly}. Copies would flatter any score, so each row counts once."
     return Deduplicated(task.subset(kept), positions, note)
 

@@ -5,7 +5,9 @@ classification". If ties are shared, a tied vote goes to the nearer class, and f
 higher *precedence*, which neither row order nor the names of the labels can change.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,6 +19,7 @@ from parzen._estimators.classify.classes import Classes
 from parzen._estimators.neighbors.finder import NeighborFinder
 from parzen._estimators.neighbors.weighted import hold_out_for_every_k
 from parzen._estimators.neighbors.weights import STEP_SECONDS, Neighbors, Weighting
+from parzen._estimators.no_answer import warn_of_priors
 from parzen._jit.calls import helper
 from parzen._jit.kernels import kernel, run_or_interpret
 from parzen._jit.structs import Compiled
@@ -88,23 +91,24 @@ def vote(
         for each, table in zip(votes, tables, strict=True):
             each.count(neighbors, k, table)
     for each, table in zip(votes, tables, strict=True):
-        table[np.einsum("ij->i", table) == 0] = each.classes.priors
+        has_no_vote = np.einsum("ij->i", table) == 0
+        warn_of_priors(int(has_no_vote[numbers].sum()), "no neighbour that has weight")
+        table[has_no_vote] = each.classes.priors
     return [table[numbers] for table in tables]
 
 
 def _precedence(samples: Samples, space: Any, n_classes: int) -> Integers:
-    """Rank the classes by size and, where sizes are equal, by where they lie. Rank 0 wins."""
+    """Rank the classes by size, then by where they lie, as far as is needed to part them. Rank 0 wins."""
 
-    def least_in_class(shard: Samples) -> Floats:
-        landmarks = np.nan_to_num(space.landmarks(shard.X)).T
-        least = np.full((len(landmarks), n_classes), np.inf)
-        for of_classes, of_rows in zip(least, landmarks, strict=True):
-            np.minimum.at(of_classes, shard.labels, of_rows)
+    def least_in_class(measure: Callable[[Floats], Floats], shard: Samples) -> Floats:
+        least = np.full(n_classes, np.inf)
+        np.minimum.at(least, shard.labels, np.nan_to_num(measure(shard.X).astype(float)))
         return least
 
     keys = [-np.round(samples.class_masses(n_classes) / samples.size, 12)]
-    if len(set(keys[0])) < n_classes:
-        keys[:0] = np.min(samples.each_shard(least_in_class), axis=0)[::-1]
+    for measure in space.landmarks() if len(set(keys[0])) < n_classes else []:
+        if len(set(zip(*keys, strict=True))) < n_classes:
+            keys.insert(0, np.min(samples.each_shard(partial(least_in_class, measure)), axis=0))
     return np.argsort(np.lexsort(keys)).astype(np.int64)
 
 

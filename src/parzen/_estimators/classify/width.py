@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from parzen._bandwidth.search import best_log_width, narrowing
-from parzen._data.copies import merge_copies, observation_masses
+from parzen._data.copies import Merged, merge_copies
 from parzen._data.moments import means, quantiles
 from parzen._data.samples import Part, Samples
 from parzen._data.space import Space
@@ -26,7 +26,7 @@ def choose_width(samples: Samples, classes: Classes, space: Space, window: Windo
     """Return the best width; of equally good ones, the widest."""
 
     def of_part(part: Part) -> float:
-        merged = merge_copies(part.samples, workers, space)
+        merged = merge_copies(part.samples, workers, space).sorted()
         score = _BrierScore(merged, classes.for_part(part), space, window, workers)
         low, high = score.limits()
         starts = np.linspace(low, high, FIRST_WIDTHS)
@@ -40,9 +40,9 @@ class _BrierScore:
     """The loss of a log width, on up to SCORED_ROWS of the merged samples, each left out with its copies."""
 
     def __init__(
-        self, samples: Samples, classes: Classes, space: Space, window: Window, workers: Workers
+        self, merged: Merged, classes: Classes, space: Space, window: Window, workers: Workers
     ) -> None:
-        self.samples = samples
+        self.samples = samples = merged.samples
         self.workers = workers
         self.sums = ClassSums(samples, classes, space, window, workers)
         indexed = np.arange(len(samples.X))[self.sums.rows]
@@ -54,7 +54,7 @@ class _BrierScore:
         self.importance = weights[drawn] * expansions
         self.true_cells = (np.arange(len(rows)), samples.labels[rows])
         # A value that recurs by nature keeps its other observations, at distance 0.
-        rest = (samples.mass_of() - observation_masses(samples))[rows]
+        rest = (samples.mass_of() - merged.singles)[rows]
         with np.errstate(divide="ignore"):
             self.log_rest = np.log(rest * factors[rows]) + window._level(0.0)
 

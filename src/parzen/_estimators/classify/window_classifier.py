@@ -12,6 +12,7 @@ from parzen._engine.tolerance import for_probabilities
 from parzen._estimators.base import Model, fitted
 from parzen._estimators.classify.base import Classifier
 from parzen._estimators.explanation import Shares
+from parzen._estimators.no_answer import warn_of_priors
 
 UNDERFLOW = -690.0  # About the least log of a float64 that has all its digits.
 
@@ -31,7 +32,9 @@ class WindowClassifier(Classifier[Model]):
         """Return the classes' log sums. If `pooled`, they keep probabilities within `rtol` absolutely."""
         queries = self._inputs(self._queries(X))
         tolerance = for_probabilities(check_rtol(self.rtol), pooled)
-        return self._sums.log_sums(queries, self._width, tolerance, self._workers(), pooled)
+        log_sums = self._sums.log_sums(queries, self._width, tolerance, self._workers(), pooled)
+        warn_of_priors(int(np.isneginf(log_sums).all(axis=1).sum()), "an empty window")
+        return log_sums
 
     def _voter_count(self) -> int:
         return len(self._sums.index.points)

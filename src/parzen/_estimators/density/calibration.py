@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from parzen._data.copies import near_originals, observation_masses, snap_near_copies
+from parzen._data.copies import merge_copies
 from parzen._data.dataset import dataset_of, map_rows, nonzero_rows, persist, row_numbers
 from parzen._data.near_copies import copy_radii, jump_in
 from parzen._data.samples import Samples
@@ -80,14 +80,14 @@ class Calibration:
 def calibrate(mixture: Mixture, rtol: float, workers: Workers) -> Calibration:
     """Score up to CALIBRATION_ROWS of a mixture's samples, each without itself and its copies."""
     check_two_rows(mixture.samples)
-    mixture = _merged(mixture, workers)
+    mixture, singles = _merged(mixture, workers)
     samples = mixture.samples
     is_large = len(samples.X) > CALIBRATION_ROWS
     scored = rows_to_score(samples, sparsities(mixture, samples.masses, workers) if is_large else None)
     masses = samples.mass_of(scored.rows) * scored.expansions
-    if dataset_of(samples.X).is_in_memory:
+    if singles is not None:
         rows = scored.rows
-        singles = observation_masses(samples)[rows]
+        singles = singles[rows]
     else:
         mixture, rows, singles = _merged_across_shards(mixture, scored.rows, workers)
     distinct, firsts, positions = np.unique(rows, return_index=True, return_inverse=True)
@@ -141,25 +141,26 @@ def sparsities(mixture: Mixture, observations: Floats | None, workers: Workers) 
     return map_rows(radii_of, samples.X)
 
 
-def _merged(mixture: Mixture, workers: Workers) -> Mixture:
-    """Return the same density with each row's copies as one. On Dask, it merges a shard's equal rows only."""
-    samples = mixture.samples
+def _merged(mixture: Mixture, workers: Workers) -> tuple[Mixture, Floats | None]:
+    """Return the same density with each row's copies as one, and the mass of one observation of each.
+
+    On Dask it can merge only a shard's equal rows, and so returns no masses.
+    """
+    given = mixture.samples
     factors = mixture.factors
-    is_in_memory = dataset_of(samples.X).is_in_memory
-    originals = near_originals(samples, workers, mixture.smoother.space) if is_in_memory else None
-    if originals is not None:
-        samples = replace(samples, X=samples.X[originals])
-        factors = None if factors is None else factors[originals]
-    if factors is None:
-        merged = samples.merged()
-    else:  # Equal rows of different widths stay apart.
-        distinct_factors, labels = np.unique(factors, return_inverse=True)
-        merged = replace(samples, labels=labels).merged()
-        factors = distinct_factors[merged.labels]
-        merged = replace(merged, labels=None)
-    if len(merged.X) == len(samples.X):
-        return mixture
-    return Mixture(merged, mixture.smoother, mixture.domain, workers, factors)
+    if not dataset_of(given.X).is_in_memory:
+        merged = given.merged()
+        singles = None
+    else:
+        merged, singles, numbers = merge_copies(given, workers, mixture.smoother.space)
+        if factors is not None and merged is not given:  # Copies of different widths stay apart.
+            duplicates = find_duplicates(numbers[:, None], factors)
+            merged = replace(given, X=merged.X[numbers]).merged(duplicates)
+            factors = factors[duplicates.firsts]
+            singles = np.minimum(singles[numbers[duplicates.firsts]], merged.mass_of())
+    if len(merged.X) == len(given.X):
+        return mixture, singles
+    return Mixture(merged, mixture.smoother, mixture.domain, workers, factors), singles
 
 
 def _merged_across_shards(
@@ -177,12 +178,10 @@ def _merged_across_shards(
         jump = jump_in(index, workers)
         radii = np.zeros(len(rows)) if jump is None else copy_radii(index, rows, jump, workers)
         fetched = np.union1d(rows, index.within(LeftOut(rows), radii, False, workers)[1])
-    part = Samples(*(None if array is None else array[fetched] for array in samples.arrays()))
-    part = snap_near_copies(part, workers, space)
-    firsts, numbers = find_duplicates(part.X)
-    merged = part.merged()
+    merged, singles, numbers = merge_copies(samples.take(fetched), workers, space)
+    _, firsts = np.unique(numbers, return_index=True)
     groups = numbers[np.searchsorted(fetched, rows)]
-    singles = observation_masses(merged)[groups]
+    singles = singles[groups]
     if len(firsts) == len(fetched):
         return mixture, rows, singles
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from parzen._bandwidth.rules import choose_bandwidth
-from parzen._data.copies import near_originals, observation_masses
+from parzen._data.copies import merge_copies
 from parzen._data.moments import constant_columns
 from parzen._data.samples import Samples
 from parzen._data.space import Space
@@ -47,17 +47,15 @@ class Reference:
     """
 
     def __init__(self, given: Samples, bandwidth: Any, workers: Workers) -> None:
-        distinct = given.merged().sorted()
-        samples, numbers = _joined(distinct, near_originals(distinct, workers))
-        self.constant_columns = np.flatnonzero(constant_columns(distinct))
-        self.constants = distinct.X[0, self.constant_columns].astype(float)
+        samples, singles, numbers = merge_copies(given, workers).sorted()
+        self.constant_columns = np.flatnonzero(constant_columns(given))
+        self.constants = given.X[0, self.constant_columns].astype(float)
         space = Space(Euclidean())
         self.choice = choose_bandwidth(bandwidth, Gaussian(), space, samples, workers)
         check_two_rows(samples)
         smoother = make_smoother(self.choice.value, Gaussian(), space, samples.X)
         whole = Mixture(samples, smoother, Domain.free(samples.X.shape[1]), workers)
 
-        singles = observation_masses(samples)
         observations = samples.mass_of() / singles
         radii = sparsities(whole, observations, workers)
         far, clumped = find_isolated(whole, observations, radii, workers)
@@ -75,7 +73,7 @@ class Reference:
         masses = samples.mass_of(scored.rows) * scored.expansions
         self.calibration = Calibration.of(self.known[scored.rows], masses, singles[scored.rows], samples.size)
         is_left_out = ((self.rest <= 0) | isolated)[numbers]
-        hashes = row_hashes(distinct.X)[is_left_out]
+        hashes = row_hashes(given.X)[is_left_out]
         order = np.argsort(hashes)
         self.hashes = hashes[order]
         self.merged_rows = numbers[is_left_out][order]
@@ -104,18 +102,6 @@ class Reference:
             found = self.mixture.log_left_out(self.mixture_rows[new], self.rest[new], RTOL, workers)
             logs[np.isnan(logs)] = found + self.log_share
         return logs
-
-
-def _joined(distinct: Samples, originals: Integers | None) -> tuple[Samples, Integers]:
-    """Merge each row into its original; return the result, and each row's number in it."""
-    if originals is None:
-        return distinct, np.arange(len(distinct.X))
-    rows, numbers = np.unique(originals, return_inverse=True)
-    masses = np.bincount(numbers, distinct.mass_of()).astype(float)
-    single_masses = distinct.single_masses
-    if single_masses is not None:
-        single_masses = masses / np.bincount(numbers, distinct.mass_of() / single_masses)
-    return Samples(distinct.X[rows], masses, single_masses), numbers
 
 
 def _without(whole: Mixture, dropped: NDArray[np.bool_], workers: Workers) -> tuple[Mixture, float]:

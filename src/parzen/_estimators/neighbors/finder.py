@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from parzen._data.copies import observation_masses, snap_near_copies
+from parzen._data.copies import merge_copies
 from parzen._data.dataset import Rows, map_shards, on_rows, row_numbers
 from parzen._data.samples import Samples
 from parzen._engine import Floats, Integers, LeftOut, Queries, Workers, find_duplicates, probe_rows
@@ -115,10 +115,9 @@ class NeighborFinder:
 
     def hold_out(self, k: int, weighting: Weighting, workers: Workers) -> Iterator[HeldOut]:
         """Leave each sample out in turn, with its copies, for cross-validation. They must be in memory."""
-        snapped = snap_near_copies(self.samples, workers, self.space)
-        finder = self if snapped is self.samples else NeighborFinder(snapped, self.space, workers)
-        finder = finder.merged(workers)
-        rest = finder.samples.mass_of() - observation_masses(finder.samples, self.space)
+        merged, singles, _ = merge_copies(self.samples, workers, self.space)
+        finder = self if merged is self.samples else NeighborFinder(merged, self.space, workers)
+        rest = merged.mass_of() - singles
         if not weighting.share_ties and np.allclose(rest, finder.samples.mass_left()):
             finder = self  # Row order counts, and no copy has to go with its row.
             rest = self.samples.mass_left()

@@ -19,7 +19,7 @@ class Neighborhoods(NamedTuple):
     queries, k_distances : ndarray of shape (n_queries,)
         The queries' numbers, and their distances to the k-th neighbour.
     counts
-        How many equal rows each neighbour stands for; 0 beyond the k-distance.
+        How many equal rows each neighbour stands for; 0 beyond the k-distance. None if each is one row.
     n_crowded
         How many of the queries equal k rows or more.
     """
@@ -28,11 +28,13 @@ class Neighborhoods(NamedTuple):
     k_distances: Floats
     distances: Floats
     rows: Integers
-    counts: Floats
+    counts: Floats | None
     n_crowded: int
 
     def mean(self, values: Floats) -> Floats:
         """Average a value of each neighbour over each neighbourhood."""
+        if self.counts is None:
+            return np.einsum("ij->i", values) / values.shape[1]
         sums = np.einsum("ij,ij->i", self.counts, np.where(self.counts > 0, values, 0.0))
         return sums / np.einsum("ij->i", self.counts)
 
@@ -51,6 +53,9 @@ def neighborhoods(
         index, index.points if is_counted_less else queries, k + 1 + is_counted_less, workers
     )
     for batch, distances, rows in search:
+        if counts is None and rows.shape[1] == k + 1 and _are_plain(distances):
+            yield Neighborhoods(batch, distances[:, k - 1], distances[:, :k], rows[:, :k], None, 0)
+            continue
         has_all = (rows.shape[1] == search.available) | (rows[:, -1] < 0)
         found = np.ones(rows.shape) if counts is None else counts[rows]
         if rows[:, -1].min() < 0:  # A precomputed graph has run out of neighbours.
@@ -70,6 +75,11 @@ def neighborhoods(
         if is_done.any():
             done = slice(None) if is_done.all() else is_done
             yield Neighborhoods._make([*(array[done] for array in arrays), int(is_crowded[done].sum())])
+
+
+def _are_plain(distances: Floats) -> bool:
+    """Tell whether every k-distance is above 0, and below the distance that follows it, which is the last."""
+    return bool(np.all((distances[:, -2] > 0) & (distances[:, -2] < distances[:, -1])))
 
 
 def _kth_distances(distances: Floats, counts: Floats, k: int) -> Floats:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from parzen._bandwidth.search import best_log_width, narrowing
-from parzen._data.copies import merge_copies, observation_masses
+from parzen._data.copies import merge_copies
 from parzen._data.samples import Part, Samples
 from parzen._data.space import Space
 from parzen._engine import LeftOut, Workers, draw_sample, sample_rows
@@ -27,10 +27,10 @@ def choose_width(samples: Samples, space: Space, window: Window, degree: int, wo
     """Return the best width; of equally good ones, the widest."""
 
     def of_part(part: Part) -> float:
-        merged = merge_copies(part.samples, workers, space)
+        merged, singles, _ = merge_copies(part.samples, workers, space).sorted()
         drawn = sample_rows(len(merged.X), MOST_ROWS)
-        rest = (merged.mass_of() - observation_masses(merged))[drawn]
-        kept = Samples(*(None if array is None else array[drawn] for array in merged.arrays()))
+        rest = (merged.mass_of() - singles)[drawn]
+        kept = merged.take(drawn)
         return _best_width(kept, rest, space, window, degree, workers) * narrowing(merged, kept.size)
 
     width, size = samples.tune(of_part, by_class=False)
