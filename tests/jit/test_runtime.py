@@ -5,6 +5,7 @@ import os
 import pickle
 import signal
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -104,6 +105,25 @@ def test_plain_forms_end_once_they_have_cost_as_much_as_compiling(monkeypatch):
 
     monkeypatch.setattr(sparing, "spare_seconds", 1.0)
     assert [run(0.4), run(0.4), run(0.4), run(0.001)] == ["plain", "plain", "kernel", "kernel"]
+
+
+def test_an_error_that_is_caught_stops_no_other_job_on_the_same_workers():
+    workers = Workers(2)
+    has_failed = threading.Event()
+    flags = []
+
+    def fail_or_watch(item):
+        if item:
+            has_failed.set()
+            raise LookupError
+        has_failed.wait()
+        for _ in range(20):
+            time.sleep(0.001)
+            flags.append(int(workers.stop[0]))
+
+    with pytest.raises(LookupError):
+        workers.each(fail_or_watch, range(2), work=1e12)
+    assert flags == [0] * 20
 
 
 def test_idle_threads_end():

@@ -88,17 +88,17 @@ class Workers:
 
     def _each_on_threads(self, task: Callable[[Any], object], items: Sequence[Any], work: float) -> None:
         queue = iter(items)
-        errors = []
+        errors: list[BaseException] = []
 
         def drain() -> None:
             try:
                 for item in queue:
-                    if self.stop[0]:
+                    if self.stop[0] or errors:
                         return
                     task(item)
             except BaseException as error:
+                # It must not set `stop`: the caller may try another way, and other jobs share these workers.
                 errors.append(error)
-                self.stop[0] = 1
 
         takes_part = work < SHORT_JOB
         count = min(self.tasks_for(work), len(items)) - takes_part
@@ -116,7 +116,6 @@ class Workers:
             self.stop[0] = 1
             raise
         if errors:
-            self.stop[0] = 0  # Every thread has ended, and the caller may try another way.
             raise errors[0]
 
     def spans(self, task: Callable[[slice], object], count: int, work_each: float, size: int = 0) -> None:
