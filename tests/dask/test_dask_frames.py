@@ -95,8 +95,9 @@ def test_partitions_that_are_mixed_at_random_are_refused_until_persisted():
     kept = frame.persist()
     model = KNeighborsClassifier(1).fit(kept[FEATURES], kept.y)
     assert_array_equal(model.predict(kept[FEATURES]).compute(), kept.y.compute())
-    with pytest.raises(ValueError, match="another order"):
-        model.predict(frame[FEATURES]).compute()
+    for queries in frame[FEATURES], frame[FEATURES].to_dask_array(lengths=True):
+        with pytest.raises(ValueError, match="another order"):
+            model.predict(queries).compute()
 
 
 @pytest.mark.usefixtures("scheduler")

@@ -45,6 +45,19 @@ def test_twenty_near_copies_of_each_row():
     assert np.all(groups == groups[:, :1]) and len(set(groups[:, 0])) == 50
 
 
+@pytest.mark.parametrize("n_copies", [12, 25])
+def test_many_near_copies_are_no_list_of_cases(n_copies):
+    X = noisy_line(100, 3)[0].repeat(n_copies, axis=0)
+    y = np.random.default_rng(1).integers(2, size=100).repeat(n_copies)
+    model = parzen.KNeighborsClassifier("auto").fit(X + 1e-6 * noisy_line(len(X), 3)[0], y)
+    assert model.loo_errors_.min() > 0.3
+
+
+def test_the_copies_in_a_tiny_table():
+    X, _ = noisy_line(7, 2)
+    assert parzen.KernelDensity().fit(np.r_[X, X.astype(np.float32)]).bandwidth_.min() > 0.1
+
+
 TABLES = {
     "a line": lambda rng: rng.normal(size=(2000, 1)),
     "heavy tails": lambda rng: rng.standard_cauchy((500, 2)),

@@ -57,7 +57,7 @@ def test_the_cosine_has_the_same_bits_dense_or_sparse_and_in_any_batch(d):
         assert_array_equal(dense.kneighbors(X[:count]), np.array(expected)[:, :count])
 
 
-@pytest.mark.parametrize("unit", [1, 2.0**-50, 2.0**50])
+@pytest.mark.parametrize("unit", [1, 0.254, 1e-13, 1e13])
 def test_the_outlier_factor_takes_all_rows_level_with_the_kth(unit):
     factors = -LocalOutlierFactor(3).fit(unit * np.arange(10, 100, 10)[:, None]).negative_outlier_factor_
     assert factors.round(3).tolist() == [1.068, 1.068, 1.045, 0.937, 0.944, 0.937, 1.045, 1.068, 1.068]
@@ -94,7 +94,7 @@ def test_too_few_rows_tell_no_outlier(detector):
 
 
 @pytest.mark.filterwarnings("ignore:Columns")
-@pytest.mark.parametrize(("constant", "changed"), [(0, 1e-12), (0.1, 0.11), (1e6, 1e6 + 5)])
+@pytest.mark.parametrize(("constant", "changed"), [(0, 1e-12), (0.1, 0.11), (20240102, 20240103)])
 def test_a_change_in_a_constant_column_is_an_outlier(constant, changed, tmp_path):
     X = np.c_[1000 * np.random.default_rng(0).normal(size=(400, 2)), np.full(400, constant)]
     parzen.save(detector := parzen.DensityOutlierDetector().fit(X), tmp_path / "model")
@@ -122,9 +122,11 @@ def test_a_regressor_with_nothing_to_go_on_gives_nan(model, query):
     [
         parzen.KNeighborsClassifier(1, lambda distances: 1.0 * (distances < 5)),
         parzen.ParzenClassifier(1.0, "tophat"),
+        parzen.KNeighborsClassifier(1, metric="nan_euclidean"),
     ],
-    ids=["no weight", "window"],
+    ids=["no weight", "window", "no feature"],
 )
 def test_a_classifier_with_nothing_to_go_on_says_that_it_gives_the_priors(model):
+    query = np.nan if model.metric == "nan_euclidean" else 99
     with pytest.warns(UserWarning, match="priors"):
-        assert_allclose(model.fit([[0], [1], [9]], [0, 0, 1]).predict_proba([[99]]), [[2 / 3, 1 / 3]])
+        assert_allclose(model.fit([[0], [1], [9]], [0, 0, 1]).predict_proba([[query]]), [[2 / 3, 1 / 3]])

@@ -198,8 +198,8 @@ def outlier_factors(D_own, D, k):
     k_distances = np.array([np.sort(row)[k - 1] for row in rows])
     floors = np.array([np.r_[0, np.sort(row[row > 0])[:k]][-1] for row in rows])
     floors = np.where(k_distances > 0, k_distances, floors)
-    own_sets = others & (k_distances[:, None] >= D_own)
-    query_sets = np.sort(D)[:, [k - 1]] >= D
+    own_sets = others & (k_distances[:, None] * (1 + 1e-12) >= D_own)
+    query_sets = np.sort(D)[:, [k - 1]] * (1 + 1e-12) >= D
 
     def mean_reaches(distances, sets):
         return np.array(

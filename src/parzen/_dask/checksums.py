@@ -4,9 +4,11 @@ Dask computes X, y and a lazy answer apart, and computes again whatever it has n
 file has changed meanwhile, or a partition is mixed at random, rows would get the wrong labels or answers.
 """
 
+import math
 import zlib
 from typing import Any
 
+import dask.array as da
 import numpy as np
 import pandas as pd
 
@@ -36,7 +38,19 @@ def unchanged(block: Any, expected: int, name: str) -> Any:
     return block
 
 
-def checksums_of(frame: Any) -> list[Any]:
-    """Return each partition's delayed checksum. Dask fuses it into a computation of the frame of its own."""
-    parts = frame.map_partitions(lambda part: pd.Series([checksum(part)]), meta=(None, "i8"))
-    return [part.iloc[0] for part in parts.to_delayed()]
+def checksums_of(collection: Any, blocks: list[Any]) -> list[Any]:
+    """Return delayed checksums of a collection's first `blocks`, from a second computation of them."""
+    # Dask fuses each step below with the collection's own steps, so it computes those anew.
+    if isinstance(collection, da.Array):
+        if math.prod(collection.numblocks[1:]) > 1:  # Its blocks are not of whole rows.
+            return []
+        ones = (1,) * collection.ndim
+        parts = collection.map_blocks(
+            lambda part: np.full(ones, checksum(part)), chunks=ones, meta=np.empty(ones, int)
+        )
+        return [parts.to_delayed().flat[0].item()]  # One block shows a random step.
+    parts = collection.map_partitions(
+        lambda part: pd.Series([checksum(part)]), meta=(None, "i8")
+    ).to_delayed()
+    # Only a plain read of Parquet comes in other partitions, and that has no random step to check.
+    return [part.iloc[0] for part in parts] if len(parts) == len(blocks) else []

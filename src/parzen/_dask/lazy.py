@@ -37,9 +37,8 @@ def answer_lazily(model: Any, method: str, X: Any, arguments: dict[str, Any], em
             "X comes from a shuffle, as in a merge, so the answers would be in another order than its rows. "
             "Persist the data frame first, or write it to Parquet."
         )
-    checksums = [] if isinstance(X, da.Array) else checksums_of(X)
-    if len(checksums) == len(blocks):  # Dask parts a frame otherwise only if it is a plain read of Parquet.
-        blocks = [task(unchanged, *pair, "X") for pair in zip(blocks, checksums, strict=True)]
+    for position, expected in enumerate(checksums_of(X, blocks)):
+        blocks[position] = task(unchanged, blocks[position], expected, "X")
     sent = _send(model)
     empty_arrays = _arrays(empty)
 

@@ -133,7 +133,7 @@ def _computed_once(scheduler: Scheduler, collections: list[Any]) -> tuple[list[l
 def _checked_each_time(
     scheduler: Scheduler, collections: dict[str, Any]
 ) -> tuple[list[list[Any]], list[list[int]]]:
-    """Return the same. Whenever a block is computed again, it must be what it is now."""
+    """Return each collection's blocks and their lengths. A block that later differs raises an error."""
     blocks = [blocks_of(collection)[0] for collection in collections.values()]
     facts = scheduler.compute(
         [task(list, [task(length_and_checksum, block) for block in some]) for some in blocks]

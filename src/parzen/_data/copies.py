@@ -68,7 +68,7 @@ def near_originals(samples: Samples, workers: Workers, space: Any = None) -> Int
         allowed = np.where((X[originals] == X).all(axis=1), ROUNDED_TARGET, NOISY_TARGET)[:, None]
         is_alike = (np.abs(scaled[originals] - scaled) <= allowed * scaled.std(axis=0)).all(axis=1)
     elif originals is None or len(np.unique(originals)) <= 2 * len(np.unique(labels)):
-        return None  # Or else the groups are just the classes.
+        return None  # With at most two groups for each class, they are the classes' own tight clusters.
     else:
         is_alike = (labels[originals] == labels).all(axis=1)
     differs = (X[originals] != X).any(axis=1) | (labels[originals] != labels).any(axis=1)
@@ -78,6 +78,7 @@ def near_originals(samples: Samples, workers: Workers, space: Any = None) -> Int
 
 
 def _originals_of_rows(X: Floats, workers: Workers, space: Any) -> Integers | None:
+    """Find the originals by the features or, where there are none, by the distances. Labels play no part."""
     if space is None:
         return originals_by_features(X, workers)
     features = space.features(X)
@@ -131,7 +132,9 @@ def merge_copies(samples: Samples, workers: Workers, space: Any = None) -> Merge
     snapped = snap_near_copies(samples, workers, space)
     duplicates = find_duplicates(snapped.X, snapped.labels)
     merged = snapped.merged(duplicates)
-    n_near = 0 if space is not None and space.metric is None else _count_moved(samples, snapped)
+    # Snapping is also what makes the equal rows of a precomputed matrix equal, and those must be judged.
+    is_precomputed = space is not None and space.metric is None
+    n_near = 0 if is_precomputed else _count_moved(samples, snapped)
     return Merged(merged, _single_masses(merged, n_near, space), duplicates.numbers)
 
 
@@ -166,7 +169,8 @@ class Copies:
 
     def exceed_chance(self) -> bool:
         """Say whether rows repeat more often than their features explain."""
-        return _exceed_chance(_count_repeats(self.merged, self.merged.mass_of()), self.n_near)
+        repeats = _count_repeats(self.merged, self.merged.mass_of())
+        return _are_mostly_near(repeats, self.n_near) or _exceed_chance(repeats)
 
     def originals(self) -> Integers:
         """Return the row that each is a copy of, of shape (n,). Atoms, like all other rows, are their own."""
@@ -197,11 +201,13 @@ def _single_masses(merged: Samples, n_near: int, space: Any = None) -> Floats:
         return masses
     repeats = _count_repeats(merged, counts)
     median_count = np.median(counts)
+    if _are_mostly_near(repeats, n_near):
+        return np.where(counts > ATOM * median_count, single * median_count, masses)
     # Labelled rows that all recur so often are a list of cases, such as towns, which later rows will repeat.
     is_list_of_cases = merged.labels is not None and median_count > ATOM
     if is_list_of_cases or len(repeats.rows) <= FEW_LEVELS:
         return single
-    if not _exceed_chance(repeats, n_near, space):
+    if not _exceed_chance(repeats, space):
         # A whole table of discrete rows may have been copied too.
         is_multiple = counts.min() < counts.max() and counts.min() == np.gcd.reduce(counts)
         return single * (counts.min() if is_multiple else 1)
@@ -233,9 +239,12 @@ def _count_repeats(merged: Samples, counts: Floats | Integers) -> _Repeats:
     return _Repeats(merged.X[firsts], int(np.sum(totals > 1)), int(np.sum(n_labels > 1)))
 
 
-def _exceed_chance(repeats: _Repeats, n_near: int, space: Any = None) -> bool:
-    if n_near > repeats.n_repeated / 2:  # Near copies have been tested against chance already.
-        return True
+def _are_mostly_near(repeats: _Repeats, n_near: int) -> bool:
+    """Tell whether most repeats are near copies. Those have passed a test against chance of their own."""
+    return n_near > repeats.n_repeated / 2
+
+
+def _exceed_chance(repeats: _Repeats, space: Any = None) -> bool:
     if repeats.n_mixed > MIXED_LABELS_SHARE * repeats.n_repeated:
         return False
     rows = repeats.rows if space is None else space.features(repeats.rows)

@@ -32,8 +32,8 @@ from parzen.metrics import Euclidean
 FEW_LEVELS = 20  # A feature with no more values than this is discrete.
 JUMPS = 2.0 ** np.arange(2, 13)  # The values of t that are tried.
 LARGEST_GROUP = 32
-FEWEST_GROUPS = 10  # That a table must have room for. Fewer are clusters.
-HIDDEN_COPY = 3.0  # Times the median distance between near copies.
+FEWEST_GROUPS = 10  # A group of over a tenth of the rows is a cluster, unless it is a pair.
+PAIR_DISTANCE = 3.0  # A pair needs no jump if it is within so many times the near copies' median distance.
 PROBED_ROWS = 300
 SCALING_ROWS = 1000
 QUERIES_AT_ONCE = 50_000
@@ -120,7 +120,8 @@ def _scaled_index(X: NDArray[Any], workers: Workers) -> LocalIndex:
 
 
 def _n_neighbors(n: int) -> int:
-    return min(LARGEST_GROUP, n // FEWEST_GROUPS)
+    """Return how many neighbours show the largest group and the jump after it; 0 if n is too small."""
+    return 0 if n < FEWEST_GROUPS else min(LARGEST_GROUP, max(n // FEWEST_GROUPS, 2))
 
 
 def _probe(index: Index, workers: Workers) -> tuple[Floats, Integers]:
@@ -165,6 +166,7 @@ def _jump_of(distances: Floats, least_dimension: float = 1.0) -> float | None:
     dimension = np.clip(0.75 * dimension, least_dimension, 2.0)
     counts = (_jumps(distances).max(axis=1)[:, None] > JUMPS).sum(axis=0)
     by_chance = len(distances) / (JUMPS**dimension - 1)
+    # The margin is half as much again as chance, four of its standard deviations, and two pairs.
     excesses = counts - 1.5 * by_chance - 4 * np.sqrt(by_chance) - 4
     return float(JUMPS[excesses.argmax()]) if excesses.max() > 0 else None
 
@@ -185,7 +187,7 @@ def _originals(index: Index, jump: float, workers: Workers) -> Integers:
         pairs.append((rows[asker], neighbors[asker, rank]))
     rows, others = np.concatenate(pairs, axis=1)
     # Where rows are dense, a third row may hide a pair's jump. The pair is still as close as other copies.
-    hidden = np.flatnonzero(least_distances <= HIDDEN_COPY * np.median(least_distances[rows]))
+    hidden = np.flatnonzero(least_distances <= PAIR_DISTANCE * np.median(least_distances[rows]))
     rows = np.r_[rows, hidden]
     others = np.r_[others, nearest[hidden]]
     is_mutual = np.isin(rows * n + others, others * n + rows)

@@ -1,5 +1,6 @@
 """Telling what kind of file a path holds, so that an output replaces only one of its own kind."""
 
+import csv
 import os
 import re
 from enum import Enum
@@ -13,10 +14,11 @@ class Kind(Enum):
     PAGE = "a web page"
     PICTURE = "a picture"
     TABLE = "a table"
-    OTHER = "another kind of file"
+    OTHER = "some other file"
 
 
-HEAD_BYTES = 512
+HEAD_BYTES = 1 << 16
+COMPARED_LINES = 5
 KIND_BY_START = {
     Kind.MODEL: re.compile(rb'.{8}\{"__metadata__":\{"(format":"parzen|model|sha256|version)"', re.DOTALL),
     Kind.PAGE: re.compile(rb"\s*<(!doctype )?html", re.IGNORECASE),
@@ -39,14 +41,25 @@ def kind_of(path: str | os.PathLike[str]) -> Kind | None:
     with open(path, "rb") as file:
         head = file.read(HEAD_BYTES)
     by_start = next((kind for kind, start in KIND_BY_START.items() if start.match(head)), None)
-    is_text = b"\0" not in head
-    return by_start or KIND_BY_SUFFIX.get(Path(path).suffix.lower(), Kind.TABLE if is_text else Kind.OTHER)
+    return by_start or KIND_BY_SUFFIX.get(
+        Path(path).suffix.lower(), Kind.TABLE if _is_table(head) else Kind.OTHER
+    )
+
+
+def _is_table(head: bytes) -> bool:
+    """Tell whether a text's first lines have the same number of cells, under some usual delimiter."""
+    lines = head.decode("latin-1").splitlines()[:COMPARED_LINES]
+    if b"\0" in head or len(lines) < 2:
+        return False
+    widths = [{len(cells) for cells in csv.reader(lines, delimiter=delimiter)} for delimiter in ",;\t| "]
+    return any(len(found) == 1 and found != {1} for found in widths) or all(found == {1} for found in widths)
 
 
 def check_same_kind(path: str | os.PathLike[str], kind: Kind) -> None:
     """Refuse to write a file of some `kind` over one of another."""
     found = kind_of(path)
-    if found not in (None, kind):
+    if found is not None and found != kind:
         raise ValueError(
-            f"{path} is not {kind.value}, and would be lost. Name another file, or delete it first."
+            f"{path} is {found.value} and not {kind.value}, so it would be lost. "
+            "Name another file, or delete it first."
         )

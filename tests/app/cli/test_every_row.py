@@ -70,6 +70,12 @@ def test_totals_are_not_answered(closing, rows):
     assert "Totals and other summaries skipped" in result.stderr
 
 
+def test_a_total_in_a_parquet_file_is_not_answered(rows):
+    table = rows[["a", "b"]].rename("r{}".format)
+    pd.concat([table, table.sum().to_frame("Total").T]).rename_axis("id").to_parquet("new.parquet")
+    assert printed(run("predict model new.parquet")).id.tolist() == table.index.tolist()
+
+
 def test_subtotals_are_not_answered(rows):
     table = rows[["a", "b"]].rename("r{}".format)
     halves = [table[: len(table) // 2], table[len(table) // 2 :]]

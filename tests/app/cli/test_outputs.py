@@ -51,12 +51,14 @@ def mode_of(path):
         ("fit t.csv --method knn -o other.csv", "not a model"),
         ("fit t.csv --method knn -o other.txt", "not a model"),
         ("report t.csv -o other.csv", "not a web page"),
+        ("outliers t.csv -o script", "not a table"),
         ("outliers t.csv -o model", "not a table"),
         ("density t.csv --plot model", "not a picture"),
     ],
 )
 def test_an_output_that_would_lose_a_file_is_refused(line, message):
     os.link("t.csv", "link.csv")
+    Path("script").write_text("import sys\n\nprint(1, 2)\n")
     Path("locked.csv").write_text("kept")
     Path("locked.csv").chmod(0o444)
     before = contents()
@@ -84,7 +86,7 @@ def test_save_spares_tables_and_read_only_files():
     Path("model").chmod(0o444)
     before = contents()
     with pytest.raises(ValueError, match="not a model"):
-        parzen.save(model, "t.csv")
+        parzen.save(model, "other.txt")
     with pytest.raises(PermissionError, match="read-only"):
         parzen.save(model, "model")
     assert contents() == before
@@ -97,6 +99,9 @@ def test_the_files_behind_the_standard_streams_are_inputs_and_outputs_too():
     assert b"an input too" in result.stderr
     with open("t.csv", "a") as stdout:
         assert subprocess.run([*PARZEN, "predict", "model", "t.csv"], stdout=stdout).returncode == 1
+    with open("other.csv", "a") as stdout:
+        twice = [*PARZEN, "density", "t.csv", "--save", "/dev/stdout", "-o", "/dev/stdout"]
+        assert subprocess.run(twice, stdout=stdout).returncode == 1
     assert contents() == before
 
 

@@ -60,11 +60,12 @@ def check_outputs(outputs: Sequence[tuple[str | None, Kind]], *inputs: str | Non
         identity = _identity(output.stat()) if output.exists() else output.resolve()
         if identity in protected:
             raise ValueError(f"{path} is an input too, and would be lost. Name another file.")
-        if descriptor_named(path) is not None:  # The shell has opened it, as the user asked.
-            continue
-        if identity in written:
+        is_open = descriptor_named(path) is not None  # The shell has opened it, as the user asked.
+        if identity in written and not (is_open and written[identity] == "standard output"):
             raise ValueError(f"{path} is also {written[identity]}, so one would be lost. Name another file.")
         written[identity] = "another output"
+        if is_open:
+            continue
         if not os.access(output.resolve().parent, os.W_OK):
             raise ValueError(f"{path} cannot be written: its folder is missing or read-only.")
         check_not_read_only(path)

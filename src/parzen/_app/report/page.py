@@ -34,9 +34,11 @@ MOST_FEATURES_DRAWN = 4
 MOST_ANSWERS = 4  # So few levels are answers, such as "yes" and "no", whatever the column is called.
 FEWEST_OF_A_NAMED_LEVEL = 10  # Rows, on average. A rarer value may well be one person's.
 PERSONAL_NAME = re.compile(
-    r"mail|phone|mobile|address|name|user|login|customer|client|patient", re.IGNORECASE
+    "mail|phone|mobile|address|name|user|login|customer|client|patient|employee|staff|student|member|person"
+    "|owner|author|driver|doctor|manager|contact|account|passport|ssn",
+    re.IGNORECASE,
 )
-EMAIL_ADDRESS = re.compile(r"\w@\w")
+PERSONAL_VALUE = re.compile(r"\w@\w|(\d[ ().-]*){9}")  # An e-mail address, or a number such as a phone's.
 
 
 def write_page(findings: Findings, source: str, path: str, options: Options) -> None:
@@ -158,7 +160,7 @@ def _feature_charts(findings: Findings, importances: pd.Series, classes: list[An
 def _may_identify(name: str, cells: pd.Series) -> bool:
     """Tell whether a category's levels may name people, so that a chart must number them instead."""
     levels = cells.dropna().unique()
-    if any(map(EMAIL_ADDRESS.search, levels)):
+    if any(map(PERSONAL_VALUE.search, levels)):
         return True
     if len(levels) <= MOST_ANSWERS:
         return False

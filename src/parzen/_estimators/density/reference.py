@@ -12,6 +12,7 @@ from parzen._data.moments import constant_columns
 from parzen._data.samples import Samples
 from parzen._data.space import Space
 from parzen._engine import Floats, Integers, Workers, row_hashes
+from parzen._engine.tolerance import TIE
 from parzen._estimators.density.calibration import Calibration, check_two_rows, rows_to_score, sparsities
 from parzen._estimators.density.isolation import find_isolated
 from parzen._smoothing.domain import Domain
@@ -21,7 +22,6 @@ from parzen.metrics import Euclidean
 from parzen.windows import Gaussian
 
 RTOL = 1e-6
-SAME_CONSTANT = 1e-6  # A relative change in a constant that rounding to float32 could make.
 
 
 class Reference:
@@ -49,7 +49,7 @@ class Reference:
     def __init__(self, given: Samples, bandwidth: Any, workers: Workers) -> None:
         samples, singles, numbers = merge_copies(given, workers).sorted()
         self.constant_columns = np.flatnonzero(constant_columns(given))
-        self.constants = given.X[0, self.constant_columns].astype(float)
+        self.constants = given.X[0, self.constant_columns]
         space = Space(Euclidean())
         self.choice = choose_bandwidth(bandwidth, Gaussian(), space, samples, workers)
         check_two_rows(samples)
@@ -91,8 +91,7 @@ class Reference:
             logs[~is_training_row] = (
                 self.mixture.log_density(queries[~is_training_row], RTOL, workers) + self.log_share
             )
-        changes = np.abs(queries[:, self.constant_columns] - self.constants)
-        logs[(changes > SAME_CONSTANT * np.abs(self.constants)).any(axis=1)] = -np.inf
+        logs[_differ(queries[:, self.constant_columns], self.constants).any(axis=1)] = -np.inf
         return logs
 
     def _left_out(self, rows: Integers, workers: Workers) -> Floats:
@@ -102,6 +101,16 @@ class Reference:
             found = self.mixture.log_left_out(self.mixture_rows[new], self.rest[new], RTOL, workers)
             logs[np.isnan(logs)] = found + self.log_share
         return logs
+
+
+def _differ(cells: NDArray[Any], constants: NDArray[Any]) -> NDArray[np.bool_]:
+    """Mark the cells that are not their column's constant, even if one of the two went through float32."""
+    with np.errstate(over="ignore"):
+        is_rounded = (cells == constants.astype(np.float32)) | (cells.astype(np.float32) == constants)
+    # Float32 cannot tell large whole numbers apart, but in float64 they do differ.
+    is_exact = (np.rint(cells) == cells) & (cells.dtype == constants.dtype)
+    is_close = np.isclose(cells.astype(float), constants.astype(float), rtol=TIE, atol=0)
+    return ~(is_close | (is_rounded & ~is_exact))
 
 
 def _without(whole: Mixture, dropped: NDArray[np.bool_], workers: Workers) -> tuple[Mixture, float]:

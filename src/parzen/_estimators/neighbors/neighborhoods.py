@@ -6,8 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from parzen._engine import Floats, Index, Integers, LeftOut, Workers
+from parzen._engine.tolerance import TIE
 from parzen._estimators.neighbors.widening import NEIGHBORS_AT_ONCE, WideningSearch, check_present
 
+LEVEL = 1 + TIE  # Distances within this factor tie, or a change of unit would part them by rounding.
 KEPT_TIMES_K = 4  # Neighbourhoods that average more rows than this times k are searched for again, not kept.
 
 
@@ -66,10 +68,10 @@ def neighborhoods(
         k_distances = distances[:, k - 1].copy() if counts is None else _kth_distances(distances, found, k)
         is_crowded = (k_distances == 0) & isinstance(queries, LeftOut)
         differing = found[is_crowded] * (distances[is_crowded] > 0)
-        found *= distances <= k_distances[:, None]
+        found *= distances <= k_distances[:, None] * LEVEL
         k_distances[is_crowded] = _kth_distances(distances[is_crowded], differing, k)
 
-        is_done = has_all | (distances[:, -1] > k_distances)
+        is_done = has_all | (distances[:, -1] > k_distances * LEVEL)
         search.retry(batch[~is_done])
         arrays = (batch, k_distances, distances, rows, found)
         if is_done.any():
@@ -79,7 +81,7 @@ def neighborhoods(
 
 def _are_plain(distances: Floats) -> bool:
     """Tell whether every k-distance is above 0, and below the distance that follows it, which is the last."""
-    return bool(np.all((distances[:, -2] > 0) & (distances[:, -2] < distances[:, -1])))
+    return bool(np.all((distances[:, -2] > 0) & (distances[:, -2] * LEVEL < distances[:, -1])))
 
 
 def _kth_distances(distances: Floats, counts: Floats, k: int) -> Floats:

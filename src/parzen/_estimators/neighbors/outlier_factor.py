@@ -23,7 +23,7 @@ from parzen._estimators.base import fitted
 from parzen._estimators.neighbors.base import Searchable
 from parzen._estimators.neighbors.neighborhoods import Neighborhoods, OwnNeighborhoods, neighborhoods
 from parzen._estimators.neighbors.search import NeighborSearch
-from parzen._estimators.no_answer import outlier_labels, warn_of_nan
+from parzen._estimators.no_answer import outlier_labels
 
 USUAL_OFFSET = -1.5  # That of the paper.
 NEARLY_NO_REACH = 1e-5  # As a share of the usual mean reachability distance.
@@ -239,7 +239,10 @@ class LocalOutlierFactor(NeighborSearch[_Model], neighbors.LocalOutlierFactor):
         margins = self._margins(scores)
         if X is None and self.n_neighbors_ == self.n_samples_fit_ - 1:
             margins[:] = np.nan  # Even the farthest row is in every neighbourhood, so all factors are near 1.
-        warn_of_nan(margins, "too few rows to compare with", "Add rows, or lower n_neighbors.")
+            message = (
+                "There are too few rows to tell outliers, so all get NaN. Add rows, or lower n_neighbors."
+            )
+            warnings.warn(message, UserWarning, stacklevel=3)
         return outlier_labels(margins)
 
     def _margins(self, scores: Floats) -> Floats:

@@ -133,6 +133,12 @@ class Weighting:
 
     def strengths(self, distances: Floats, masses: Floats, k: int, are_counts: bool) -> Floats:
         """Return the weight of one place of each neighbour. `are_counts` says that the masses are whole."""
+        strengths = self._by_rule(distances, masses, k, are_counts)
+        if distances[:, -1].max() == np.inf:  # As when two rows have no feature in common.
+            strengths[distances == np.inf] = 0
+        return strengths
+
+    def _by_rule(self, distances: Floats, masses: Floats, k: int, are_counts: bool) -> Floats:
         if callable(self.weights) and are_counts:
             return _strengths_by_place(self.weights, distances, masses, k, self.strict)
         if callable(self.weights):

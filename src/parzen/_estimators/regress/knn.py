@@ -123,8 +123,6 @@ class KNeighborsRegressor(
 def _means(found: Neighbors, k: int) -> Floats:
     """Return the weighted means, of shape (n_queries, n_outputs), with NaN where there is no weight."""
     weights = found.weights(k)
-    if found.distances[:, -1].max() == np.inf:  # As when two rows have no feature in common.
-        weights[found.distances == np.inf] = 0
     totals = np.einsum("ij->i", weights)[:, None]
     sums = np.einsum("ij,ijk->ik", weights, as_columns(found.labels, 2))
     return np.divide(sums, totals, out=np.full(sums.shape, np.nan), where=totals > 0)

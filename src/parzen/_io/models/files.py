@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from parzen._io.kinds import KIND_BY_SUFFIX, Kind, check_same_kind
+from parzen._io.kinds import KIND_BY_SUFFIX, Kind, check_same_kind, kind_of
 from parzen._io.models import container, registry, values, version1
 
 # What Python and NumPy raise when a value from a file has another type or shape than the code expects.
@@ -28,9 +28,10 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     PermissionError
         If the file is there already, and read-only.
     ValueError
-        If it is there already, and is a table, a page or a picture by its name and content.
+        If it is there already, and is a table, a page or a picture.
     """
-    if KIND_BY_SUFFIX.get(Path(path).suffix.lower(), Kind.MODEL) != Kind.MODEL:
+    # A file of no known kind may be a program's older model, such as a pickle.
+    if kind_of(path) != Kind.OTHER or Path(path).suffix.lower() in KIND_BY_SUFFIX:
         check_same_kind(path, Kind.MODEL)
     write_model(model, path)
 

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from parzen._engine import Floats
+from parzen._engine import Floats, Integers
 from parzen._io.tables.cells import SAMPLE_COLUMNS, are_values, is_word
 from parzen._io.tables.chunk import Cells, Chunk, are_blank, is_text, join_chunks
 from parzen._io.tables.guesses import Guess, Notes
@@ -36,13 +36,10 @@ def without_margins(whole: Chunk, options: Options, notes: Notes) -> Chunk:
 
 
 def without_totals(chunks: Iterable[Chunk], options: Options, notes: Notes) -> Iterator[Chunk]:
-    """Yield the parts of a streamed table without the totals that `without_margins` would take off."""
+    """Yield the parts of a streamed table without its totals."""
     totals = _Totals(options, notes)
     held = None
     for chunk in chunks:
-        if chunk.is_typed:
-            yield chunk
-            continue
         if held is not None:
             chunk = join_chunks([held.rows(slice(-CLOSING_ROWS, None)), chunk])
             yield totals.remove(held.rows(slice(-CLOSING_ROWS)), is_last=False)
@@ -101,12 +98,15 @@ class _Totals:
     sums, n_terms, sums_at_latest : ndarray of shape (len(columns),)
         Of the rows so far that have no summary's name: their sums, how many are not 0, and the sums as they
         stood at the latest total.
+    names_above
+        The names of summaries, such as "All", that rows of data have had in earlier parts.
     """
 
     def __init__(self, options: Options, notes: Notes) -> None:
         self.options = options
         self.notes = notes
         self.columns: list[int] | None = None
+        self.names_above: set[str] = set()
         self.sums = self.n_terms = self.sums_at_latest = np.zeros(1)
 
     def remove(self, part: Chunk, is_last: bool) -> Chunk:
@@ -139,12 +139,15 @@ class _Totals:
         self.sums = running[-1]
         self.n_terms = self.n_terms + np.count_nonzero(terms, axis=0)
         if not is_last:
+            self.names_above |= _names_in(part, np.setdiff1d(np.flatnonzero(are_named), totals))
             return totals
         if not are_named[-1] and _agrees(
             np.where(has_terms, numbers[-1], np.nan), running[-2], least_share=1.0
         ):
             totals.append(n_rows - 1)
-        return sorted({*totals, *_closing_summaries(part, are_named, totals)})
+        if part.is_typed:  # A program wrote it, so a name alone does not make a row a summary.
+            return totals
+        return sorted({*totals, *_closing_summaries(part, are_named, totals, self.names_above)})
 
     def _named_totals(self, numbers: Floats, running: Floats, are_named: Mask) -> list[int]:
         """Return the named rows that hold the sums of all the other rows, or of those since the last such.
@@ -161,15 +164,19 @@ class _Totals:
         return totals
 
 
-def _closing_summaries(whole: Chunk, are_named: Mask, totals: list[int]) -> list[int]:
+def _closing_summaries(whole: Chunk, are_named: Mask, totals: list[int], names_above: set[str]) -> list[int]:
     """Return the summaries, such as means, that close a table under names that no row above has."""
     closing = np.arange(np.flatnonzero(~are_named)[-1] + 1, len(are_named))
     others = np.setdiff1d(np.flatnonzero(are_named), [*totals, *closing])
-    names_above = {name for row in others[:SAMPLE_COLUMNS].tolist() for name in _summary_names(whole, row)}
+    names_above = names_above | _names_in(whole, others)
     names = [_summary_names(whole, row) for row in closing[:SAMPLE_COLUMNS].tolist()]
     if len(set(map(frozenset, names))) != len(closing):
         return []
     return [row for row, own in zip(closing.tolist(), names, strict=True) if not own & names_above]
+
+
+def _names_in(whole: Chunk, rows: Integers) -> set[str]:
+    return {name for row in rows[:SAMPLE_COLUMNS].tolist() for name in _summary_names(whole, row)}
 
 
 def _summary_names(whole: Chunk, row: int) -> set[str]:

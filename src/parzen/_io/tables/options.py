@@ -20,8 +20,8 @@ class Options:
         Not a flag: a first row that holds all these names is the header.
     usual_delimiter, usual_encoding
         Not flags: those of a model's training table, which a guess prefers.
-    is_second_file
-        Not a flag: the file is read as a model's training table was.
+    n_expected
+        Not a flag: the number of features, if the file is read as a model's training table was.
     keeps_constants
         Not a flag: a column of one number is a feature, since new rows that differ in it are unusual.
     """
@@ -49,5 +49,5 @@ class Options:
     expected: tuple[str, ...] = ()
     usual_delimiter: str | None = None
     usual_encoding: str | None = None
-    is_second_file: bool = False
+    n_expected: int = 0
     keeps_constants: bool = False

@@ -62,7 +62,7 @@ class Schema:
     def expecting(self, options: Options) -> Options:
         """Add to the options what another file is likely to be, which a few rows of text cannot show."""
         options = replace(
-            options, usual_delimiter=self.delimiter, usual_encoding=self.encoding, is_second_file=True
+            options, usual_delimiter=self.delimiter, usual_encoding=self.encoding, n_expected=len(self.names)
         )
         if not self.has_header and options.header is None and set(self.kinds) == {"category"}:
             return replace(options, header=False)

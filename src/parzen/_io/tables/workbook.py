@@ -74,7 +74,9 @@ def _choose_sheet(file: IO[bytes], options: Options, notes: Notes) -> Any:
     with reading("a workbook"):
         sheets = list(map(book.get_sheet_by_name, names))
         fitting = [
-            sheet for sheet in sheets if options.is_second_file and _has_names(sheet, options.expected)
+            sheet
+            for sheet in sheets
+            if 0 < options.n_expected <= sheet.width and _has_names(sheet, options.expected)
         ]
     if len(fitting) > 1:
         raise ValueError(Doubt.SHEETS.message(names=listed([sheet.name for sheet in fitting])))
