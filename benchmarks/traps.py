@@ -174,10 +174,18 @@ def near_copies(problem):
 
 
 DESIGNS = {
-    None: [plain, sorted_by_label, sorted_by_feature, strong_feature, many_levels, harmless_date_and_gaps],
+    None: [
+        plain,
+        sorted_by_label,
+        sorted_by_feature,
+        strong_feature,
+        many_levels,
+        harmless_date_and_gaps,
+        near_copies,
+    ],
     "leak": [recoded_label, measured_afterwards, flags_together, difference_of_two, filled_in],
     "order": [slow_sensors, changing_rule, changing_rule_shuffled, drifting_sensor],
-    "related": [named_subjects, numbered_subjects, unnamed_subjects, near_copies],
+    "related": [named_subjects, numbered_subjects, unnamed_subjects],
 }
 
 if __name__ == "__main__":

@@ -53,6 +53,15 @@ def test_many_near_copies_are_no_list_of_cases(n_copies):
     assert model.loo_errors_.min() > 0.3
 
 
+def test_larger_groups_are_found_by_the_distance_of_the_pairs():
+    X, _ = noisy_line(300, 10)
+    rng = np.random.default_rng(1)
+    sources = rng.integers(300, size=700)
+    originals = originals_of(X[sources] + 0.04 * rng.normal(size=(700, 10)))
+    assert_array_equal(sources[originals], sources)
+    assert len(set(originals)) == len(set(sources))
+
+
 def test_the_copies_in_a_tiny_table():
     X, _ = noisy_line(7, 2)
     assert parzen.KernelDensity().fit(np.r_[X, X.astype(np.float32)]).bandwidth_.min() > 0.1

@@ -33,7 +33,7 @@ FEW_LEVELS = 20  # A feature with no more values than this is discrete.
 JUMPS = 2.0 ** np.arange(2, 13)  # The values of t that are tried.
 LARGEST_GROUP = 32
 FEWEST_GROUPS = 10  # A group of over a tenth of the rows is a cluster, unless it is a pair.
-PAIR_DISTANCE = 3.0  # A pair needs no jump if it is within so many times the near copies' median distance.
+COPY_RADIUS = 3.0  # Times the median distance between the near copies that their jumps show.
 PROBED_ROWS = 300
 SCALING_ROWS = 1000
 QUERIES_AT_ONCE = 50_000
@@ -155,6 +155,16 @@ def _count_copies(distances: Floats, jump: float) -> Integers:
     return ((_jumps(distances) > jump) * np.arange(1, distances.shape[1])).max(axis=1)
 
 
+def _count_within(distances: Floats, radius: float) -> Integers:
+    """Count the neighbours that lack a jump, but are as close as the table's other near copies are.
+
+    Unless the next is twice as far, only the nearest counts, or a dense region would become one group.
+    """
+    counts = np.sum(distances[:, :-1] <= radius, axis=1)
+    last, following = (distances[np.arange(len(counts)), rank] for rank in (counts - 1, counts))
+    return np.where(following / 2 > last, counts, np.minimum(counts, 1))
+
+
 def _jump_of(distances: Floats, least_dimension: float = 1.0) -> float | None:
     """Return the t at which the rows with a jump most exceed chance, or None if they never clearly do."""
     if distances.shape[1] < 2:
@@ -174,21 +184,17 @@ def _jump_of(distances: Floats, least_dimension: float = 1.0) -> float | None:
 def _originals(index: Index, jump: float, workers: Workers) -> Integers:
     """Group the rows that are each other's near copies, and return each group's most central row."""
     n = len(index.points)
+    probed, _ = _probe(index, workers)
+    nearest = probed[_count_copies(probed, jump) > 0, 0]
+    radius = COPY_RADIUS * np.median(nearest) if len(nearest) else 0.0
     remoteness = np.empty(n)
-    least_distances = np.empty(n)
-    nearest = np.empty(n, np.int64)
     pairs = []
     for rows in np.array_split(np.arange(n), math.ceil(n / QUERIES_AT_ONCE)):
         distances, neighbors = index.nearest(LeftOut(rows), _n_neighbors(n), workers)
         remoteness[rows] = distances.sum(axis=1, where=distances < np.inf)
-        least_distances[rows] = distances[:, 0]
-        nearest[rows] = neighbors[:, 0]
-        asker, rank = np.nonzero(np.arange(distances.shape[1]) < _count_copies(distances, jump)[:, None])
+        counts = np.maximum(_count_copies(distances, jump), _count_within(distances, radius))
+        asker, rank = np.nonzero(np.arange(distances.shape[1]) < counts[:, None])
         pairs.append((rows[asker], neighbors[asker, rank]))
     rows, others = np.concatenate(pairs, axis=1)
-    # Where rows are dense, a third row may hide a pair's jump. The pair is still as close as other copies.
-    hidden = np.flatnonzero(least_distances <= PAIR_DISTANCE * np.median(least_distances[rows]))
-    rows = np.r_[rows, hidden]
-    others = np.r_[others, nearest[hidden]]
     is_mutual = np.isin(rows * n + others, others * n + rows)
     return least_in_group(linked_groups(rows[is_mutual], others[is_mutual], n), remoteness)

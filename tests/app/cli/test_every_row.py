@@ -117,6 +117,11 @@ def test_a_column_that_has_gone_missing_is_named(column):
         )
 
 
+def test_a_delimiter_at_the_end_of_each_line_makes_no_identifier():
+    Path("new.csv").write_text(NEW.to_csv(index=False, lineterminator=",\n"))
+    assert printed(run("predict model new.csv")).columns[0] == "prediction"
+
+
 def test_binary_identifiers_stay_distinct():
     ids = [uuid.UUID(int=number).bytes for number in (9, 32, 200, 201)]
     NEW[:4].assign(id=ids).to_parquet("new.parquet")

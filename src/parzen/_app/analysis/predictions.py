@@ -127,6 +127,8 @@ class Predictions:
             return names[find_column(names, self.options.identifier)]
         if schema.identifier in names:
             return schema.identifier
+        # Only the first column may identify without a name. A delimiter that ends each line makes another.
+        names = [names[0], *filter(None, chunk.names[1:])]
         return next((name for name in names if name not in schema.names and is_identifier_name(name)), None)
 
     def _count_problems(self, features: pd.DataFrame) -> None:
