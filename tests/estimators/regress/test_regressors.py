@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.ensemble import HistGradientBoostingRegressor
-from sklearn.model_selection import KFold, cross_validate
+from sklearn.model_selection import GroupKFold, cross_validate
 from sklearn.utils.estimator_checks import check_estimator
 
 from parzen import AutoRegressor, KNeighborsRegressor, ParzenRegressor, RadiusNeighborsRegressor
@@ -143,7 +143,9 @@ def test_the_blend_beats_boosting_on_concrete_and_explains_itself():
     table = pd.read_csv(shared("concrete.csv"))
     rows = table.drop(columns="strength")
     y = table.strength
-    folds = KFold(4, shuffle=True, random_state=0)
+    # A hundred mixes are in the table twice, once rounded. Folds that part them reward learning by heart.
+    mixes = pd.factorize(pd.Series(list(zip(table.age, y.round(1), table.cement.round(-1), strict=True))))[0]
+    folds = list(GroupKFold(4, shuffle=True, random_state=0).split(rows, y, mixes))
     ours, theirs = (
         cross_validate(kind(), rows, y, cv=folds, return_estimator=True)
         for kind in (AutoRegressor, HistGradientBoostingRegressor)
