@@ -43,6 +43,7 @@ METRICS_BY_ESTIMATOR = dict.fromkeys(SEARCHERS, METRICS) | {
     parzen.PNNClassifier: [None],
     parzen.DensityOutlierDetector: [None],
 }
+RULES = ["auto", "scott", "nrd0", "sj", "isj", "lscv", "loo", "diagonal"]
 QUESTIONS = ["predict_proba", "predict", "score_samples", "p_values"]
 
 
@@ -69,12 +70,23 @@ class Job:
         elif isinstance(model, parzen.NearestNeighbors):
             found["distances"] = model.kneighbors(self.Q)[0]
             found["counts"] = np.diff(model.radius_neighbors_graph(self.Q).indptr)
+        if hasattr(model, "level"):
+            with np.errstate(divide="ignore"):
+                found["level"] = np.log(model.level(0.6))
         if hasattr(model, "n_neighbors_"):
             found["k"] = model.n_neighbors_
         return found
 
     def with_params(self, **params):
         return replace(self, model=clone(self.model).set_params(**params))
+
+
+def relative_weights(distances):
+    """Weigh by rank, and by the distance over the query's mean one. That depends on all the neighbours."""
+    finite = np.minimum(distances, 1e300)
+    return 1 / (
+        np.arange(1, finite.shape[1] + 1) + finite / np.maximum(finite.mean(axis=1, keepdims=True), 1e-300)
+    )
 
 
 def draw_rows(rng, metric, n, m):
@@ -120,16 +132,19 @@ def draw_job(rng, describe, estimator, metric=None, metrics=None):
     if metric in LEARNED or "radius" not in names:
         reach *= 1.01  # Off the boundary.
     can_tune_k = is_tuned and estimator in (parzen.KNeighborsClassifier, parzen.KNeighborsRegressor)
+    rules = ["auto"] + RULES * (metric in ("euclidean", None))
     params = of_metric | {
         "n_neighbors": "auto" if can_tune_k else size(rng, 2, 25),
         "radius": reach,
-        "weights": pick(rng, ["uniform", "distance"]),
+        "weights": pick(rng, ["uniform", "distance", relative_weights]),
+        "priors": pick(rng, [None, "uniform"]),
+        "adaptive": metric == "euclidean" and rng.random() < 0.3,
         "outlier_label": -1,
         "novelty": True,
-        "bandwidth": "auto" if is_tuned else reach,
+        "bandwidth": pick(rng, rules) if is_tuned else reach,
         "sigma": "auto" if is_tuned else 0.3,
         "kernel": pick(rng, ["gaussian", "gaussian", "epanechnikov", "tophat"]),
-        "degree": 0,
+        "degree": pick(rng, [0, 1]),
         "false_alarm_rate": 0.2,
     }
     model.set_params(**{name: value for name, value in params.items() if name in names})
@@ -142,7 +157,7 @@ def draw_job(rng, describe, estimator, metric=None, metrics=None):
 
 
 def is_tuned(job):
-    return "auto" in [job.model.get_params().get(name) for name in ("bandwidth", "sigma")]
+    return any(isinstance(job.model.get_params().get(name), str) for name in ("bandwidth", "sigma"))
 
 
 def assert_same(job, found, expected):
@@ -195,7 +210,8 @@ def unit(rng, describe, estimator, **given):
     if "distances" in found:
         found["distances"] /= growth
     if "score_samples" in found and not isinstance(job.model, parzen.LocalOutlierFactor):
-        found["score_samples"] += job.X.shape[1] * np.log(factor)
+        for name in found.keys() & {"score_samples", "level"}:
+            found[name] += job.X.shape[1] * np.log(factor)
     if job.metric == "minkowski":  # A cube root rounds by its unit, which moves rows across a boundary.
         return None if "radius" in params else assert_same(job, found, job.answers())
     return assert_same(job, found, job.answers())
@@ -254,6 +270,8 @@ def on_dask(rng, describe, estimator, **given):
     import dask.array as da
 
     job = draw_job(rng, describe, estimator, **given)
+    if "adaptive" in job.model.get_params():  # It needs the rows in memory.
+        job = job.with_params(adaptive=False)
     chunk = size(rng, 20, len(job.X))
     as_dask = replace(job, X=da.from_array(job.X, (chunk, -1)), y=da.from_array(job.y, chunk))
     assert_same(job, as_dask.answers(), job.answers())

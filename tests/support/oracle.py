@@ -43,7 +43,9 @@ def cosine_distances(Q, X):
     Q = Q.astype(np.longdouble)
     X = X.astype(np.longdouble)
     length_products = np.sqrt(np.outer((Q * Q).sum(axis=1), (X * X).sum(axis=1)))
-    return (1 - Q @ X.T / length_products).astype(float)
+    cosines = Q @ X.T / np.where(length_products > 0, length_products, 1)
+    cosines[np.outer(~Q.any(axis=1), ~X.any(axis=1))] = 1  # Rows of zeros are at 0 from each other only.
+    return (1 - cosines).astype(float)
 
 
 def haversine_distances(Q, X):

@@ -152,7 +152,7 @@ def test_the_blend_beats_boosting_on_concrete_and_explains_itself():
     )
     assert 1 - ours["test_score"].mean() < 0.95 * (1 - theirs["test_score"].mean())
     model = ours["estimator"][0]
-    train, _ = next(folds.split(rows))
+    train, _ = folds[0]
     found = model.explain(rows[:5], len(train))
     assert_allclose(found.labels, y.to_numpy()[train][found.rows])
     assert_allclose(found.shares.sum(axis=1), model.neighbor_share_)

@@ -1,6 +1,7 @@
 """What the estimators share that weight the rows within a radius."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
@@ -14,6 +15,8 @@ from parzen._estimators.neighbors.base import Searchable
 from parzen._estimators.neighbors.search import RadiusSearch, read_radii
 from parzen._estimators.neighbors.weights import read_weighting, relative_weights
 from parzen._estimators.neighbors.widening import Within, check_present, within_in_batches
+
+MOST_SHOWN = 100_000  # Distances that a user's function sees at once. Greater counts are scaled down to it.
 
 
 class RadiusModel(Searchable):
@@ -47,7 +50,7 @@ class WeightedRadius(RadiusSearch[Model], Explainer[Model]):
             if X is None and model.samples.masses is not None:  # Only one observation of a row is left out.
                 own = queries.rows[found.span]
                 found, masses = found.with_own_rows(own, model.samples.mass_left(own), masses)
-            weights = masses * self._strengths(found)
+            weights = masses * self._strengths(found, masses)
             totals = np.bincount(found.askers(), weights, len(found.offsets) - 1)
             yield found, weights / np.where(totals > 0, totals, 1)[found.askers()]
 
@@ -71,11 +74,14 @@ class WeightedRadius(RadiusSearch[Model], Explainer[Model]):
             greatest.put(cells, Shares(found.rows[best], shares[best], found.distances[best]))
         return greatest
 
-    def _strengths(self, found: Within) -> Floats:
+    def _strengths(self, found: Within, masses: Floats) -> Floats:
         distances = found.distances
         if callable(self.weights):
-            runs = (run[None] for run in np.split(distances, found.offsets[1:-1]) if len(run))
-            return np.concatenate([[], *(relative_weights(self.weights, run, True, True)[0] for run in runs)])
+            counts = masses if self._model.samples.are_counts else np.ones(len(masses))
+            runs = (slice(*ends) for ends in pairwise(found.offsets) if ends[0] < ends[1])
+            return np.concatenate(
+                [[], *(_by_function(self.weights, distances[run], counts[run]) for run in runs)]
+            )
         if self.weights != "distance":
             return np.ones(len(distances))
         # Relative to the nearest, which cannot overflow, and leaves only exact matches if there are any.
@@ -83,6 +89,18 @@ class WeightedRadius(RadiusSearch[Model], Explainer[Model]):
         np.minimum.at(nearest, found.askers(), distances)
         nearest = nearest[found.askers()]
         return np.divide(nearest, distances, out=np.ones(len(distances)), where=distances > nearest)
+
+
+def _by_function(function: Callable[[Floats], Floats], distances: Floats, counts: Floats) -> Floats:
+    """Return a user's weights for one query's neighbours, whatever order they were found in.
+
+    The function sees the distances ascending, each as often as it is counted. Equal ones share their weights.
+    """
+    distinct, numbers = np.unique(distances, return_inverse=True)
+    totals = np.bincount(numbers, counts)
+    repeats = np.ceil(totals * min(max(MOST_SHOWN, len(distances)) / totals.sum(), 1)).astype(np.int64)
+    weights = relative_weights(function, distinct.repeat(repeats)[None], True, True)[0]
+    return (np.add.reduceat(weights, np.cumsum(repeats) - repeats) / repeats)[numbers]
 
 
 def sum_by_query(found: Within, shares: Floats, columns: Integers, n_columns: int) -> Any:

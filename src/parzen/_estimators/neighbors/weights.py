@@ -140,7 +140,7 @@ class Weighting:
 
     def _by_rule(self, distances: Floats, masses: Floats, k: int, are_counts: bool) -> Floats:
         if callable(self.weights) and are_counts:
-            return _strengths_by_place(self.weights, distances, masses, k, self.strict)
+            return _strengths_by_place(self.weights, distances, masses, k, self.strict, self.share_ties)
         if callable(self.weights):
             return relative_weights(self.weights, distances, masses > 0, self.strict)
         if self.weights != "distance":
@@ -151,11 +151,16 @@ class Weighting:
 
 
 def _strengths_by_place(
-    function: Callable[[Floats], Floats], distances: Floats, masses: Floats, k: int, strict: bool
+    function: Callable[[Floats], Floats],
+    distances: Floats,
+    masses: Floats,
+    k: int,
+    strict: bool,
+    share_ties: bool,
 ) -> Floats:
     """Show a user's function the distances of exactly k places, as scikit-learn does.
 
-    A row takes the mean weight of its places. One that ties with the k-th place takes that one's weight.
+    A row takes the mean weight of its places or, if ties are shared, of all the places at its distance.
     """
     ends = np.minimum(np.cumsum(masses, axis=1), k).astype(np.int64)
     ends[:, -1] = k
@@ -163,6 +168,11 @@ def _strengths_by_place(
     holders = np.repeat(np.arange(distances.size), places)
     by_place = relative_weights(function, distances.ravel()[holders].reshape(-1, k), True, strict)
     totals = np.bincount(holders, by_place.ravel(), len(places))
+    if share_ties:
+        starts_a_tie = np.c_[np.ones(len(distances), bool), distances[:, 1:] != distances[:, :-1]]
+        ties = np.cumsum(starts_a_tie) - 1
+        totals = np.bincount(ties, totals)[ties]
+        places = np.bincount(ties, places)[ties]
     strengths = by_place[:, -1].repeat(distances.shape[1])
     np.divide(totals, places, out=strengths, where=places > 0)
     return strengths.reshape(distances.shape)

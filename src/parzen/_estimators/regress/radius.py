@@ -25,7 +25,7 @@ class RadiusNeighborsRegressor(
         How far the neighbours may be. The boundary is included.
     weights : {"uniform", "distance"} or callable, default="uniform"
         Whether the neighbours count equally, inversely to distance, or by a function of one query's
-        distances, of shape (1, n_found).
+        distances, ascending, of shape (1, n_found). A row that is counted twice is there twice.
     p, metric, metric_params, algorithm, leaf_size, n_jobs
         As in `NearestNeighbors`.
 
