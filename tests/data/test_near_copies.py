@@ -89,6 +89,7 @@ def test_close_rows_are_no_copies_if_they_are_the_classes_or_their_targets_diffe
     X = np.r_[X, CHANGES["noisy"](X)]
     assert originals_of(X, np.tile(np.arange(100), 2)) is None
     assert originals_of(X, np.r_[y, y[::-1]]) is None
+    assert originals_of(X, np.r_[y, y[:0:-1], 1e9]) is None
     assert originals_of(X, np.r_[y, y.round(2)]) is not None
 
 

@@ -64,9 +64,10 @@ def near_originals(samples: Samples, workers: Workers, space: Any = None) -> Int
     if labels.dtype.kind == "f":
         if originals is None:  # The targets alone may have been rounded.
             originals = least_in_group(find_duplicates(X).numbers, labels[:, 0])
-        scaled = labels / np.maximum(np.abs(labels).max(axis=0), 1e-300)  # Its squares cannot overflow.
+        # Their gap is about a standard deviation, which neither a wild value nor many zeros can move.
+        low, high = np.transpose([np.quantile(np.unique(column), [0.3, 0.7]) for column in labels.T])
         allowed = np.where((X[originals] == X).all(axis=1), ROUNDED_TARGET, NOISY_TARGET)[:, None]
-        is_alike = (np.abs(scaled[originals] - scaled) <= allowed * scaled.std(axis=0)).all(axis=1)
+        is_alike = (np.abs(labels[originals] - labels) <= allowed * (high - low)).all(axis=1)
     elif originals is None or len(np.unique(originals)) <= 2 * len(np.unique(labels)):
         return None  # With at most two groups for each class, they are the classes' own tight clusters.
     else:
