@@ -111,6 +111,14 @@ class Encoder:
             codes[:, position] = level_codes(table.iloc[:, feature.column], feature.coded_levels or [])
         return codes
 
+    def columns(self) -> list[int]:
+        """Return the positions of the table's columns that are read, ascending."""
+        return [feature.column for feature in self.features]
+
+    def free_text(self) -> list[int]:
+        """Return the positions of those that hold free text or vectors."""
+        return []
+
     def coded_features(self) -> list[Feature]:
         """Return the categories of many levels."""
         return [feature for feature in self.features if feature.coded_levels]

@@ -219,6 +219,10 @@ class HeldOut:
             }
         return Stacked(np.isin(folds, list(stacks)), predictions, stacks, self.candidates)
 
+    def medians(self, stacked: Stacked) -> Floats:
+        """Return each row's predicted median, standardised, of shape (n_held_out,)."""
+        return stacked.predictions[:, 0]
+
     def ensemble(self, stack: Stack, fold: Fold | None = None) -> Ensemble:
         """Return the ensemble of the candidates that have weight, as one `fold` learned them.
 
