@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from parzen._storage.kinds import Kind
+from parzen._storage.outputs import check_outputs
 from parzen._tables.cli.console import HOLDS_ROWS, progress_bar, say
 from parzen._tables.cli.flags import (
     COLUMN_FLAGS,
@@ -16,7 +17,7 @@ from parzen._tables.cli.flags import (
     results_flag,
     target_flag,
 )
-from parzen._tables.cli.preflight import check_outputs, use_scheduler
+from parzen._tables.cli.preflight import use_scheduler
 from parzen._tables.read.options import Options
 
 if TYPE_CHECKING:

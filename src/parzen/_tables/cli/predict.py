@@ -3,9 +3,10 @@
 import click
 
 from parzen._storage.kinds import Kind
+from parzen._storage.outputs import check_outputs
 from parzen._tables.cli.console import progress_bar, say
 from parzen._tables.cli.flags import FILE_FLAGS, reads_tables, results_flag
-from parzen._tables.cli.preflight import NO_CLUSTER, check_outputs, use_scheduler
+from parzen._tables.cli.preflight import NO_CLUSTER, use_scheduler
 from parzen._tables.read.options import Options
 
 

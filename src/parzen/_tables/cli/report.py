@@ -5,10 +5,10 @@ import json
 import click
 
 from parzen._storage.kinds import Kind
+from parzen._storage.outputs import check_outputs
 from parzen._tables.cli.console import printable, progress_bar, say
 from parzen._tables.cli.flags import Goals, target_flag
 from parzen._tables.cli.labelled import reads_labelled
-from parzen._tables.cli.preflight import check_outputs
 from parzen._tables.read.options import Options
 
 

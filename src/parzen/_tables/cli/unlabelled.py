@@ -5,9 +5,9 @@ from dataclasses import replace
 import click
 
 from parzen._storage.kinds import Kind
+from parzen._storage.outputs import check_outputs
 from parzen._tables.cli.console import HOLDS_ROWS, say
 from parzen._tables.cli.flags import COLUMN_FLAGS, FILE_FLAGS, Share, reads_tables, results_flag
-from parzen._tables.cli.preflight import check_outputs
 from parzen._tables.read.options import Options
 
 Bandwidth = str | float | list[float]
