@@ -53,7 +53,7 @@ def test_red_wines_repeats_do_not_flatter_the_nearest_neighbour():
 
 
 def test_too_few_rows():
-    with pytest.warns(UserWarning, match="too few for 4 dimensions"):
+    with pytest.warns(UserWarning, match="too few for 4 columns"):
         bayes_error(*normals(30))
     with pytest.raises(ValueError, match="at least 20"):
         bayes_error(*normals(12))

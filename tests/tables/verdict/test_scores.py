@@ -23,10 +23,12 @@ def test_the_scores_are_scikit_learns(seed, n_classes):
     assert found.auc(weights) == pytest.approx(metrics.roc_auc_score(*ranked, sample_weight=weights))
     expected = metrics.average_precision_score(*ranked, sample_weight=weights)
     assert found.average_precision(weights) == pytest.approx(expected)
-    expected = metrics.balanced_accuracy_score(
-        labels, (probabilities / shares).argmax(axis=1), sample_weight=weights
+    plain, suited = (
+        metrics.balanced_accuracy_score(labels, each.argmax(axis=1), sample_weight=weights)
+        for each in (probabilities, probabilities / shares)
     )
-    assert found.balanced_accuracy(weights) == pytest.approx(expected)
+    assert found.balanced_accuracy(weights) == pytest.approx(plain)
+    assert found.best_balanced_accuracy(weights) == pytest.approx(max(plain, suited))
     precisions, recalls, _ = metrics.precision_recall_curve(*ranked, sample_weight=weights)
     assert found.precision_at(weights, 0.5) == pytest.approx(precisions[recalls >= 0.5].max())
     flagged = probabilities.argmax(axis=1) == 1
@@ -53,10 +55,14 @@ def test_goals_for_a_rare_class():
     result = bayes_error(X, y)
     best_auc = stats.norm.cdf(2 / np.sqrt(2))
     assert result.positive == "fault" and result.scores["auc"] == pytest.approx(best_auc, abs=0.03)
-    assert result.scores.balanced_accuracy == pytest.approx(stats.norm.cdf(1), abs=0.04)
+    # The confusion matrix follows from the recall and the accuracy.
+    n_faults = np.sum(y == "fault")
+    specificity = (2500 * result.scores.accuracy - n_faults * result.scores.recall) / (2500 - n_faults)
+    assert result.scores.balanced_accuracy == pytest.approx((result.scores.recall + specificity) / 2)
+    assert result.scores.balanced_accuracy < 0.75 and "suit" in result.verdict(balanced_accuracy=0.75).reason
     goals = [0.8, result.scores.auc, 0.99]
     assert [result.verdict(auc=goal) for goal in goals] == ["reachable", "cannot tell", "unlikely"]
-    assert [result.verdict(balanced_accuracy=goal) for goal in (0.7, 0.95)] == ["reachable", "unlikely"]
+    assert [result.verdict(balanced_accuracy=goal) for goal in (0.75, 0.95)] == ["reachable", "unlikely"]
     assert [result.verdict(recall=0.8, precision=goal) for goal in (0.1, 0.8)] == ["reachable", "unlikely"]
     assert result.verdict(recall=0.99) == "reachable" and result.verdict(0.9, auc=0.99) == "unlikely"
     for goals, message in [({}, "Give a goal"), ({"auc": 90}, "auc must be")]:

@@ -1,11 +1,12 @@
 """The stacked ensemble's predictions for rows that it has not learned from, and its learning curve."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from parzen._engine import Floats, Integers, Workers
 from parzen._tables.ensemble import (
@@ -32,10 +33,14 @@ N_PERIODS = 20  # Rows that are close in time are alike, so periods of time are 
 
 
 class Step(NamedTuple):
-    """A number of training rows, and the predictions that followed, of shape (n_scored, n_outputs)."""
+    """A number of training rows, and the predictions that followed, of shape (n_scored, n_outputs).
+
+    A numeric target also has its predicted `medians`, standardised, of shape (n_scored,).
+    """
 
     size: int
     predictions: Floats
+    medians: Floats | None
 
 
 @dataclass(frozen=True)
@@ -99,31 +104,52 @@ def assess(
     random: np.random.Generator,
     workers: Workers,
     progress: Progress,
-    smaller_shares: tuple[float, ...] = SMALLER_SHARES,
     like: Assessment | None = None,
+    most_scored: int = MOST_SCORED,
 ) -> Assessment:
-    """Cross-validate the ensemble, on all the training rows and on `smaller_shares` of them.
+    """Cross-validate the ensemble. The curve has one step, until `with_learning_curve` adds others.
 
-    To save time, only the leading candidates are tried on the smaller shares; and on all the rows too, if an
-    assessment `like` this one has shown which they are.
+    To save time, only the leading candidates are tried if an assessment `like` this one has shown which they
+    are. Under time, that one has seen the later rows, so the earliest period shows them instead.
     """
-    splits = _splits(task, random)
-    only = like.stacked.leading_candidates() if like else None
-    held_out = cross_validate(task, splits, random, workers, portion(progress, 0.0, 0.75), only)
-    progress(0.75, "stacking")
-    stacked = held_out.stack_by_fold(is_forward=task.times is not None)
-    curve = [Step(_mean_size(splits), stacked.predictions[stacked.is_predicted])]
-    plans = [_smaller_splits(splits, share, random) for share in reversed(smaller_shares)]
-    smaller = held_out.score_again(plans, portion(progress, 0.8, 1.0), stacked.leading_candidates())
-    for plan, scores in zip(plans, smaller, strict=True):
-        predictions = scores.stack_by_fold(is_forward=False).predictions
-        curve.insert(0, Step(_mean_size(plan), predictions[stacked.is_predicted]))
-    return Assessment(held_out, stacked, curve)
+    splits = _splits(task, most_scored, random)
+    is_forward = task.times is not None
+    if like and is_forward and len(splits) > 1:
+        first = cross_validate(task, splits[:1], random, workers, portion(progress, 0.0, 0.25))
+        only = first.stack_by_fold(is_forward).leading_candidates()
+        (later,) = first.score_again([splits[1:]], portion(progress, 0.25, 0.95), only)
+        held_out = replace(first, folds=first.folds + later.folds)
+    else:
+        leading = like.stacked.leading_candidates() if like and not is_forward else None
+        held_out = cross_validate(task, splits, random, workers, portion(progress, 0.0, 0.95), leading)
+    progress(0.95, "stacking")
+    stacked = held_out.stack_by_fold(is_forward)
+    return Assessment(held_out, stacked, [_step(held_out, stacked, stacked.is_predicted)])
 
 
-def _splits(task: Task, random: np.random.Generator) -> list[Split]:
+def with_learning_curve(
+    found: Assessment, progress: Progress, shares: tuple[float, ...] = SMALLER_SHARES
+) -> Assessment:
+    """Score the same rows again, after the leading candidates have learned from `shares` of the rows."""
+    held_out, stacked = found.held_out, found.stacked
+    is_forward = found.task.times is not None
+    splits = [fold.split for fold in held_out.folds]
+    plans = [_smaller_splits(splits, share, is_forward, held_out.random) for share in reversed(shares)]
+    # Only the earliest weights were fitted before all the scored rows.
+    weights = dict(list(stacked.stacks.items())[: 1 if is_forward else None])
+    smaller = held_out.score_again(plans, progress, stacked._replace(stacks=weights).leading_candidates())
+    steps = [_step(each, each.stack_by_fold(is_forward), stacked.is_predicted) for each in smaller]
+    return replace(found, curve=[*reversed(steps), *found.curve])
+
+
+def _step(held_out: HeldOut, stacked: Stacked, is_scored: NDArray[np.bool_]) -> Step:
+    medians = None if held_out.task.y is None else held_out.medians(stacked)[is_scored]
+    return Step(_mean_size([fold.split for fold in held_out.folds]), stacked.predictions[is_scored], medians)
+
+
+def _splits(task: Task, most_scored: int, random: np.random.Generator) -> list[Split]:
     """Return splits that hold out all the rows, or enough of them; with times, the later ones."""
-    budget = min(MOST_SCORED, MOST_SCORES // task.n_outputs)
+    budget = min(most_scored, MOST_SCORES // task.n_outputs)
     if task.X.size > MOST_CELLS:
         budget = min(budget, len(task.X) // N_FOLDS)
     if task.times is None:
@@ -143,11 +169,20 @@ def _mean_size(splits: list[Split]) -> int:
     return round(np.mean([len(split.train) for split in splits]))
 
 
-def _smaller_splits(splits: list[Split], share: float, random: np.random.Generator) -> list[Split]:
+def _smaller_splits(
+    splits: list[Split], share: float, is_forward: bool, random: np.random.Generator
+) -> list[Split]:
     """Return splits that hold out the same rows in the same order, and train on a `share` as many.
 
     Since they need few training rows, each half of the folds is merged into one split, which saves fits.
+    Periods of time stay apart, so that each is stacked on earlier ones and learns from as recent a past.
     """
+    if is_forward:
+        sizes = [max(round(share * len(train)), FEWEST_TRAINING_ROWS) for train, _ in splits]
+        return [
+            Split(np.sort(random.permutation(train)[:size]), held_out)
+            for (train, held_out), size in zip(splits, sizes, strict=True)
+        ]
     size = max(round(share * _mean_size(splits)), FEWEST_TRAINING_ROWS)
     middle = len(splits) // 2
     smaller = []

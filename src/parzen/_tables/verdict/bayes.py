@@ -1,5 +1,6 @@
 """How good any classifier can be on a table."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -48,14 +49,14 @@ class BayesError:
     notes : list of str
         What to know about the data.
     positive : label
-        The class that the last four scores are about.
+        The class that the AUC, the average precision, the recall and the precision are about.
     scores : dict
-        The held-out ``accuracy``, ``balanced_accuracy``, ``auc``, ``average_precision``, ``recall`` and
-        ``precision``.
+        The held-out ``accuracy``, ``balanced_accuracy``, ``auc``, ``average_precision``, ``recall``,
+        ``precision`` and ``log_loss``.
     warnings : list of dict
-        The reasons to distrust all these figures. Each has a ``kind`` ("leak", "related" or "order"), its
-        ``columns`` and a ``text``; and the ``lower``, ``estimate``, ``upper`` and ``scores`` once that
-        leakage, and any before it, is avoided. The keys of these dicts are attributes too.
+        The reasons to distrust all these figures. Each has a ``kind`` ("leak", "related", "order" or
+        "place"), its ``columns`` and a ``text``; and the ``lower``, ``estimate``, ``upper`` and ``scores``
+        once that leakage, and any before it, is avoided. The keys of these dicts are attributes too.
     """
 
     lower: float
@@ -80,6 +81,7 @@ class BayesError:
         average_precision: float | None = None,
         recall: float | None = None,
         precision: float | None = None,
+        log_loss: float | None = None,
     ) -> Verdict:
         """Say whether goals can be reached with these features.
 
@@ -89,12 +91,15 @@ class BayesError:
             Goals, from 0 to 1. The worst of their verdicts is returned.
         recall, precision : float, optional
             Goals for the `positive` class, which one threshold must meet together.
+        log_loss : float, optional
+            A goal for the probabilities, in nats. Less is better.
 
         Returns
         -------
         str
-            "reachable", "unlikely" or "cannot tell". Its attribute ``reason`` says why. If related rows or
-            their order change the verdict, it is "cannot tell".
+            "reachable", "unlikely" or "cannot tell". Its attribute ``reason`` says why. If a leak, related
+            rows or their order change the verdict, it is "cannot tell". So is an "unlikely" while rows are
+            too few or a column is unread.
         """
         goals = read_goals(
             accuracy=accuracy,
@@ -103,6 +108,7 @@ class BayesError:
             average_precision=average_precision,
             recall=recall,
             precision=precision,
+            log_loss=log_loss,
         )
         return self._figures.judge(goals)
 
@@ -115,6 +121,7 @@ def bayes_error(
     *,
     time: Any = None,
     positive: Any = None,
+    dismiss: str | Iterable[str] = (),
     verbose: Any = False,
     n_jobs: int | None = None,
 ) -> BayesError:
@@ -126,6 +133,8 @@ def bayes_error(
         As in `AutoClassifier.fit`. Neither a group nor the copies of a row are ever split.
     positive : label, optional
         The class to find, for the scores that need one. By default, the rarest.
+    dismiss : str or list of str, optional
+        The kinds of warning that you have checked, and that do not apply. They are not looked for.
     random_state, verbose, n_jobs
         As in `AutoClassifier`.
 
@@ -144,7 +153,9 @@ def bayes_error(
     (True, 'unlikely')
     """
     task = read_task(X, y, groups, time)
-    checked = assess_and_check(task, given_columns(as_table(X)), positive, random_state, verbose, n_jobs)
+    checked = assess_and_check(
+        task, given_columns(as_table(X)), positive, random_state, verbose, n_jobs, dismiss=dismiss
+    )
     checked.warn()
     return bayes_error_of(checked)
 

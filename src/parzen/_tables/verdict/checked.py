@@ -1,27 +1,26 @@
 """Assessing a table and checking it for leakage: what `bayes_error`, `noise_floor` and the report share."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils import Bunch
 
 from parzen._data.checks import make_generator, read_workers
 from parzen._engine import Integers
 from parzen._tables.ensemble import Task, portion, read_verbose, serial_blas, without_copies
-from parzen._tables.verdict.assessment import Assessment, assess
-from parzen._tables.verdict.goals import Performance, Verdict, performance_of
+from parzen._tables.verdict.assessment import Assessment, assess, with_learning_curve
+from parzen._tables.verdict.caveats import too_few_rows, unread_columns
+from parzen._tables.verdict.goals import Performance, Scored, Verdict, performance_of
 from parzen._tables.verdict.leakage.given_columns import GivenColumns
-from parzen._tables.verdict.leakage.search import KINDS, Leakage, find_leakage
+from parzen._tables.verdict.leakage.search import KINDS, Leakage, find_leakage, read_dismissed
+from parzen._tables.verdict.rival import compare_with_rival, read_rival
 from parzen._tables.verdict.scores import SCORE_NAMES, shown
 
 FEWEST_ROWS = 20
-# With fewer rows than either of these, the lower end cannot be trusted.
-TRUSTED_ROWS = 200
-TRUSTED_ROWS_PER_FEATURE = 20
-SMALL_TABLE = 30_000  # In cells. Where a larger one is scored again, only its leading candidates are.
 RARE = 0.3  # A class is rare below this share of the mean size of a class.
 
 
@@ -37,11 +36,17 @@ class Figures:
         The first is that of the table as it was given. Each further one also avoids one of the `leakages`.
     has_rare_class
         Whether the positive class is so rare that accuracy says little.
+    caveats
+        The reasons why no goal can be called unlikely.
+    rival
+        How the user's own model compares, as `compare_with_rival` describes it.
     """
 
     performances: list[Performance]
     leakages: list[Leakage]
     has_rare_class: bool
+    caveats: list[str]
+    rival: Bunch | None
 
     def change(self, number: int) -> str:
         """Say how the leading scores change when one of the `leakages` is avoided."""
@@ -67,15 +72,31 @@ class Figures:
         return found
 
     def judge(self, goals: Mapping[str, float]) -> Verdict:
-        """Return the verdict. Only the user knows whether a column leaks, so that changes just the reason."""
-        verdict = self.performances[0].judge(goals)
-        corrected = self.performances[-1].judge(goals) if self.leakages else verdict
-        if corrected == verdict:
-            return verdict
-        conditions = " and ".join(leakage.condition for leakage in self.leakages)
-        reason = f'As the table stands, the verdict is "{verdict}"; {conditions}, it is "{corrected}".'
-        only_a_column = [leakage.kind for leakage in self.leakages] == ["leak"]
-        return Verdict(verdict if only_a_column else "cannot tell", f"{reason} {corrected.reason}")
+        """Return the verdict. It is "cannot tell" if leakage changes it, or if a caveat bars it."""
+        verdict = self._judge(0, goals)
+        if verdict == "reachable" and self.rival and self.rival.doubt:
+            verdict = Verdict(verdict, f"{verdict.reason} {self.rival.doubt}")
+        # The kinds that change a verdict are sought first.
+        n_decisive = sum(KINDS[leakage.kind].is_decisive for leakage in self.leakages)
+        for count in sorted({n_decisive, len(self.leakages)} - {0}):
+            corrected = self._judge(count, goals)
+            if corrected != verdict:
+                conditions = " and ".join(leakage.condition for leakage in self.leakages[:count])
+                if count > n_decisive:
+                    return Verdict(
+                        verdict, f'{verdict.reason} {conditions.capitalize()}, it is "{corrected}".'
+                    )
+                reason = (
+                    f'As the table stands, the verdict is "{verdict}"; {conditions}, it is "{corrected}".'
+                )
+                return Verdict("cannot tell", f"{reason} {corrected.reason}")
+        return verdict
+
+    def _judge(self, number: int, goals: Mapping[str, float]) -> Verdict:
+        verdict = self.performances[number].judge(goals)
+        if verdict == "unlikely" and self.caveats:
+            return Verdict("cannot tell", " ".join(["No model here reached the goal.", *self.caveats]))
+        return verdict
 
 
 @dataclass(frozen=True)
@@ -99,6 +120,14 @@ class CheckedAssessment:
     notes: list[str]
     cautions: list[str]
 
+    @property
+    def caveats(self) -> list[str]:
+        return self.figures.caveats
+
+    @property
+    def rival(self) -> Bunch | None:
+        return self.figures.rival
+
     def result_fields(self) -> dict[str, Any]:
         """Return the fields that `BayesError` and `NoiseFloor` have in common."""
         given = self.figures.performances[0]
@@ -118,49 +147,69 @@ class CheckedAssessment:
 
 
 def assess_and_check(
-    given: Task, columns: GivenColumns, positive: Any, random_state: Any, verbose: Any, n_jobs: int | None
+    given: Task,
+    columns: GivenColumns,
+    positive: Any,
+    random_state: Any,
+    verbose: Any,
+    n_jobs: int | None,
+    *,
+    rival: ArrayLike | None = None,
+    dismiss: str | Iterable[str] = (),
 ) -> CheckedAssessment:
-    """Assess a task, and look for leakage in it. `positive` is the label of the class to find, or None."""
+    """Assess a task, and look for leakage in it.
+
+    `positive` is the label of the class to find, or None. `rival` has the held-out predictions of the user's
+    own model, as `read_rival` takes them. The keys of `KINDS` that are in `dismiss` are not looked for.
+    """
+    dismissed = read_dismissed(dismiss)
     workers = read_workers(n_jobs)
     task, positions, copy_note = without_copies(given, workers)
     n = len(task.X)
-    d = len(task.encoder.features)
     if n < FEWEST_ROWS:
         raise ValueError(f"A verdict needs at least {FEWEST_ROWS} different rows; there are {n}.")
     if task.n_classes < 2:
         raise ValueError("y has one value, so there is nothing to explain.")
     position = _find_positive(task, positive)
-    cautions = list(task.notes)
-    if n < max(TRUSTED_ROWS, TRUSTED_ROWS_PER_FEATURE * d):
-        cautions.append(
-            f"{n:,} rows are too few for {d:,} dimensions: a better model may exist "
-            "than they can show, so trust the upper end of the error only."
-        )
-    random = make_generator(random_state)
+    answers = None if rival is None else read_rival(rival, task, positions, position)
+    kept = columns.take(np.unique(positions, return_index=True)[1])
     progress = read_verbose(verbose)
-    done = 0.8
-
-    def reassess(changed: Task, stage: str, like: Assessment | None) -> Assessment:
-        nonlocal done
-        part = portion(progress, done, (done + 1) / 2)
-        done = (done + 1) / 2
-        like = like if changed.X.size > SMALL_TABLE else None
-        return assess(changed, random, workers, lambda share, _: part(share, stage), (1 / 4,), like)
 
     with serial_blas():
-        found = assess(task, random, workers, portion(progress, 0, done))
-        progress(done, "looking for leakage")
-        kept = columns.take(np.unique(positions, return_index=True)[1])
-        corrections = list(find_leakage(found, kept, given.groups is not None, reassess))
+        found = assess(task, make_generator(random_state), workers, portion(progress, 0, 0.64))
+        found = with_learning_curve(found, portion(progress, 0.64, 0.8))
+        progress(0.8, "looking for leakage")
+        has_groups = given.groups is not None
+        corrections = list(find_leakage(found, kept, has_groups, dismissed, portion(progress, 0.8, 1.0)))
     progress(1.0, "done")
-    assessments = [found, *(corrected for _, corrected in corrections)]
+
+    performances = _performances([found, *(corrected for _, corrected in corrections)], position)
+    comparison = None
+    if answers is not None:
+        performances[0], comparison = compare_with_rival(found, performances[0], answers)
+    too_few, unread = too_few_rows(task), unread_columns(found, kept)
     figures = Figures(
-        performances=[performance_of(each, position) for each in assessments],
+        performances=performances,
         leakages=[leakage for leakage, _ in corrections],
         has_rare_class=task.y is None and bool(np.mean(task.labels == position) < RARE / task.n_classes),
+        caveats=too_few + unread,
+        rival=comparison,
     )
-    notes = [copy_note, *cautions] if copy_note else list(cautions)
-    return CheckedAssessment(found, figures, positions, position, notes, cautions)
+    cautions = [*task.notes, *too_few]
+    notes = [copy_note, *cautions, *unread, comparison and comparison.doubt]
+    notes += [f"You dismissed the warning {kind!r}, so it was not looked for." for kind in dismissed]
+    return CheckedAssessment(found, figures, positions, position, [note for note in notes if note], cautions)
+
+
+def _performances(assessments: list[Assessment], positive: int) -> list[Performance]:
+    """Return their figures. What was reached with leakage avoided is also within reach without that."""
+    performances = [performance_of(each, positive) for each in assessments]
+    for later, corrected in enumerate(performances):
+        scored = Scored(corrected.predictions, corrected.sampling_units, is_comparable=False)
+        performances[:later] = [
+            each.no_worse_than(corrected.measured, scored) for each in performances[:later]
+        ]
+    return performances
 
 
 def _find_positive(task: Task, wanted: Any) -> int:

@@ -8,6 +8,7 @@ pattern classification.
 """
 
 import math
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from numpy.typing import NDArray
 from scipy.stats import beta
 
 from parzen._engine import Floats, Integers
+from parzen._tables.ensemble import Task
 from parzen._tables.verdict.assessment import Assessment
 from parzen.theory import cover_hart_inverse
 
@@ -24,6 +26,14 @@ SHARE_TO_COME = 0.45  # The gain expected from endless rows, as a share of that 
 GREATEST_RELATIVE_GAIN = 0.7
 
 
+class Measured(NamedTuple):
+    """A model's held-out `error`, its standard error, and its `upper` confidence limit."""
+
+    error: float
+    spread: float
+    upper: float
+
+
 class Limits(NamedTuple):
     """Error rates, or shares of a numeric target's variance."""
 
@@ -31,10 +41,48 @@ class Limits(NamedTuple):
     estimate: float
     upper: float
 
+    def no_worse_than(self, other: Measured) -> "Limits":
+        """Return the limits, given that another model has done so well."""
+        lower = min(self.lower, max(other.error - 2 * other.spread, 0.0))
+        return Limits(lower, min(self.estimate, other.error), min(self.upper, other.upper))
+
 
 def limits_of(found: Assessment) -> Limits:
-    """Return the range of the Bayes error, or of the noise floor."""
-    return _of_error_rate(found) if found.task.y is None else _of_variance(found)
+    """Return the range of the Bayes error, or of the noise floor.
+
+    It is no worse than guessing, than the ensemble, or than any one of its candidates.
+    """
+    task, rows, units = found.task, found.rows, found.sampling_units
+    limits = _of_error_rate(found) if task.y is None else _of_variance(found)
+    alone = (task.errors(scores[found.stacked.is_predicted], rows) for scores in found.held_out.scores)
+    # The best of many owes some of its score to luck, so it does not move the upper end.
+    best = measure(task, min(alone, key=np.mean), rows, units)._replace(upper=1.0)
+    return reduce(Limits.no_worse_than, [measure_guessing(found), measure_step(found), best], limits)
+
+
+def measure(task: Task, errors: Floats, rows: Integers, units: Integers) -> Measured:
+    """Return the error rate, or the mean squared error over the rows' variance, from `Task.errors`."""
+    if task.y is None:
+        return Measured(float(errors.mean()), standard_error(errors, units), _upper_limit(errors, units))
+    spreads = np.square(task.y[rows] - task.y[rows].mean())
+    variance = max(float(spreads.mean()), 1e-12)
+    share = float(errors.mean()) / variance
+    spread = standard_error(errors - share * spreads, units) / variance  # The delta method.
+    return Measured(share, spread, share + 2 * spread)
+
+
+def measure_step(found: Assessment, step: int = -1) -> Measured:
+    """Return the ensemble's error at a step of the learning curve."""
+    return measure(found.task, found.errors(step), found.rows, found.sampling_units)
+
+
+def measure_guessing(found: Assessment) -> Measured:
+    """Return the error of always answering with the commonest class, or with the mean."""
+    if found.task.y is not None:
+        return Measured(1.0, 0.0, 1.0)
+    labels = found.task.labels[found.rows]
+    is_wrong = (labels != np.bincount(labels).argmax()).astype(float)
+    return measure(found.task, is_wrong, found.rows, found.sampling_units)
 
 
 def _of_error_rate(found: Assessment) -> Limits:
@@ -59,22 +107,10 @@ def _of_error_rate(found: Assessment) -> Limits:
     return Limits(min(max(float(by_error), by_brier), estimate), estimate, upper)
 
 
-def unexplained_share(found: Assessment, step: int = -1) -> tuple[float, float]:
-    """Return the mean squared error over the scored rows' variance, and its standard error."""
-    y = np.asarray(found.task.y)[found.rows]
-    spreads = np.square(y - y.mean())
-    variance = max(float(spreads.mean()), 1e-12)
-    errors = found.errors(step)
-    share = float(errors.mean()) / variance
-    return share, standard_error(
-        errors - share * spreads, found.sampling_units
-    ) / variance  # The delta method.
-
-
 def _of_variance(found: Assessment) -> Limits:
-    share, spread = unexplained_share(found)
-    kept = share / max(unexplained_share(found, -2)[0], share, 1e-12)  # After the last fourfold rise.
-    upper = min(share + 2 * spread, 1.0)
+    share, spread, upper = measure_step(found)
+    kept = share / max(measure_step(found, -2).error, share, 1e-12)  # After the last fourfold rise.
+    upper = min(upper, 1.0)
     lower = float(np.clip(share * kept - LOWER_STANDARD_ERRORS * spread, 0, upper))
     return Limits(lower, float(np.clip(share * kept**SHARE_TO_COME, lower, upper)), upper)
 

@@ -1,9 +1,9 @@
 """How good any model of a numeric target can be on a table."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Bunch
 
@@ -29,7 +29,7 @@ class NoiseFloor:
     learning_curve : list of (int, float)
         The number of training rows, and the held-out share after learning from them.
     scores : dict
-        The held-out ``r2``, ``rmse`` and ``mae``.
+        The held-out ``r2``, ``rmse`` and ``mae``. The last is that of the predicted medians.
     warnings, notes
         As in the result of `bayes_error`.
     """
@@ -45,20 +45,24 @@ class NoiseFloor:
     warnings: list[Bunch]
     _figures: Figures = field(repr=False, compare=False)
 
-    def verdict(self, r2: float) -> Verdict:
-        """Say whether an R² can be reached with these features.
+    def verdict(
+        self, r2: float | None = None, *, rmse: float | None = None, mae: float | None = None
+    ) -> Verdict:
+        """Say whether goals can be reached with these features.
 
         Parameters
         ----------
-        r2 : float
-            The goal, from 0 to 1.
+        r2 : float, optional
+            A goal, from 0 to 1.
+        rmse, mae : float, optional
+            Goals in the target's own units. The worst of all the goals' verdicts is returned.
 
         Returns
         -------
         str
             "reachable", "unlikely" or "cannot tell". Its attribute ``reason`` says why.
         """
-        return self._figures.judge(read_goals(r2=r2))
+        return self._figures.judge(read_goals(r2=r2, rmse=rmse, mae=mae))
 
 
 def noise_floor(
@@ -68,6 +72,7 @@ def noise_floor(
     random_state: Any = None,
     *,
     time: Any = None,
+    dismiss: str | Iterable[str] = (),
     verbose: Any = False,
     n_jobs: int | None = None,
 ) -> NoiseFloor:
@@ -77,6 +82,8 @@ def noise_floor(
     ----------
     X, y, groups, time
         As in `AutoRegressor.fit`. Neither a group nor the copies of a row are ever split.
+    dismiss : str or list of str, optional
+        The kinds of warning that you have checked, and that do not apply. They are not looked for.
     random_state, verbose, n_jobs
         As in `AutoClassifier`.
 
@@ -95,13 +102,13 @@ def noise_floor(
     (True, 'unlikely')
     """
     task = read_task(X, y, groups, time, is_numeric=True)
-    checked = assess_and_check(task, given_columns(as_table(X)), None, random_state, verbose, n_jobs)
+    checked = assess_and_check(
+        task, given_columns(as_table(X)), None, random_state, verbose, n_jobs, dismiss=dismiss
+    )
     checked.warn()
     return noise_floor_of(checked)
 
 
 def noise_floor_of(checked: CheckedAssessment) -> NoiseFloor:
     """Return the result for a table with a numeric target."""
-    found = checked.assessment
-    deviation = found.task.target_scale.scale * float(np.asarray(found.task.y)[found.rows].std())
-    return NoiseFloor(deviation=deviation, **checked.result_fields())
+    return NoiseFloor(deviation=checked.figures.performances[0].deviation, **checked.result_fields())

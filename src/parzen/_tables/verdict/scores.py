@@ -1,6 +1,6 @@
 """The scores of predictions: for classes, also those that mean more than accuracy where one is rare."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -16,13 +16,30 @@ SCORE_NAMES = {
     "average_precision": "average precision",
     "recall": "recall",
     "precision": "precision",
+    "log_loss": "log-loss",
     "r2": "R²",
+    "rmse": "RMSE",
+    "mae": "MAE",
 }
+LOSSES = ("log_loss", "rmse", "mae")
+"""The scores of which less is better."""
+LEAST_PROBABILITY = 1e-15  # So that one sure and wrong answer does not make the log-loss infinite.
+
+
+def amount(value: float) -> str:
+    """Return a number in the target's units as people write it: 45,890, 12.35 or 0.0123."""
+    if value and not 1e-12 <= abs(value) < 1e18:  # Nobody could count so many zeros.
+        return f"{value:.4g}"
+    if abs(value) >= 999.95:
+        return f"{value:,.0f}"
+    return np.format_float_positional(value + 0.0, 4 if abs(value) >= 1 else 3, fractional=False, trim="-")
 
 
 def shown(name: str, score: float) -> str:
     """Return a score as people write it."""
-    return f"{score:.3f}" if name in ("auc", "average_precision", "r2") else f"{score:.1%}"
+    if name in ("rmse", "mae"):
+        return amount(score)
+    return f"{score:.3f}" if name in ("auc", "average_precision", "log_loss", "r2") else f"{score:.1%}"
 
 
 def regression_scores(y: Floats, predictions: Floats) -> Bunch:
@@ -36,6 +53,29 @@ def regression_scores(y: Floats, predictions: Floats) -> Bunch:
         rmse=float(magnitude * np.sqrt(mean_square)),
         mae=float(magnitude * np.abs(residuals).mean()),
     )
+
+
+@dataclass(frozen=True)
+class NumberPredictions:
+    """A numeric target `y` and its held-out `means` and `medians`, of shape (n,), in its own units.
+
+    A mean has the least squared error, and a median the least absolute error.
+    """
+
+    y: Floats
+    means: Floats
+    medians: Floats
+
+    def mae(self, weights: Floats) -> float:
+        return float(np.average(np.abs(self.medians - self.y), weights=weights))
+
+    def scores(self) -> Bunch:
+        return Bunch(**regression_scores(self.y, self.means) | {"mae": self.mae(np.ones(len(self.y)))})
+
+    def guesses(self) -> "NumberPredictions":
+        """Return the best answers that ignore the features."""
+        ones = np.ones(len(self.y))
+        return NumberPredictions(self.y, self.y.mean() * ones, np.median(self.y) * ones)
 
 
 class Thresholds(NamedTuple):
@@ -80,10 +120,22 @@ class ClassPredictions:
         )
 
     def balanced_accuracy(self, weights: Floats) -> float:
-        """Return the mean recall of the decisions that are best for it: those under equal priors."""
-        is_right = (self.probabilities / self.shares).argmax(axis=1) == self.labels
+        """Return the mean recall of answering with the most probable class."""
+        return self._mean_recall(self.probabilities.argmax(axis=1), weights)
+
+    def best_balanced_accuracy(self, weights: Floats) -> float:
+        """Return that of the decisions that suit it, those under equal priors, unless they do worse."""
+        under_equal_priors = self._mean_recall((self.probabilities / self.shares).argmax(axis=1), weights)
+        return max(under_equal_priors, self.balanced_accuracy(weights))
+
+    def _mean_recall(self, decisions: Integers, weights: Floats) -> float:
         sizes = np.bincount(self.labels, weights)
-        return float(np.mean(np.bincount(self.labels, weights * is_right)[sizes > 0] / sizes[sizes > 0]))
+        hits = np.bincount(self.labels, weights * (decisions == self.labels))
+        return float(np.mean(hits[sizes > 0] / sizes[sizes > 0]))
+
+    def log_loss(self, weights: Floats) -> float:
+        of_own_label = self.probabilities[np.arange(len(self.labels)), self.labels]
+        return float(np.average(np.log(1 / np.maximum(of_own_label, LEAST_PROBABILITY)), weights=weights))
 
     def auc(self, weights: Floats) -> float:
         hits, false_alarms = self.thresholds(weights)
@@ -103,7 +155,7 @@ class ClassPredictions:
         return float(thresholds.precisions()[thresholds.recalls() >= recall - 1e-12].max())
 
     def scores(self) -> Bunch:
-        """Return them all. Recall and precision are those of answering with the most probable class."""
+        """Return them all. Those of decisions are of answering with the most probable class."""
         weights = np.ones(len(self.labels))
         decisions = self.probabilities.argmax(axis=1)
         is_positive = self.labels == self.positive
@@ -116,4 +168,10 @@ class ClassPredictions:
             average_precision=self.average_precision(weights),
             recall=float(hits / (is_positive.sum() or np.nan)),
             precision=float(hits / max(is_flagged.sum(), 1)),
+            log_loss=self.log_loss(weights),
         )
+
+    def guesses(self) -> "ClassPredictions":
+        """Return the best answers that ignore the features."""
+        shares = np.bincount(self.labels, minlength=len(self.shares)) / len(self.labels)
+        return replace(self, probabilities=np.broadcast_to(shares, self.probabilities.shape))

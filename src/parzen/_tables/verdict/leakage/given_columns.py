@@ -9,6 +9,9 @@ import pandas as pd
 from parzen._engine import Floats, Integers
 from parzen._tables.columns.kinds import dates_in
 from parzen._tables.ensemble import Task
+from parzen._tables.messages import listed
+
+MOST_NAMED = 6
 
 
 @dataclass(frozen=True)
@@ -37,8 +40,20 @@ class GivenColumns:
 
 def given_columns(table: pd.DataFrame) -> GivenColumns:
     """Return the columns of a user's data frame, with its dates read."""
-    found = {column: dates_in(cells) for column, (_, cells) in enumerate(table.items())}
+    found = {
+        column: dates_in(cells) for column, (_, cells) in enumerate(table.items()) if not holds_arrays(cells)
+    }
     return GivenColumns(table, {column: dates for column, dates in found.items() if dates is not None})
+
+
+def holds_arrays(cells: pd.Series) -> bool:
+    """Tell whether a column's cells are vectors, which pandas can neither hash nor sort."""
+    return cells.dtype == object and any(map(pd.api.types.is_list_like, cells.dropna().iloc[:1]))
+
+
+def named(names: list[Any]) -> str:
+    """Return the first few of some columns' names, for a sentence."""
+    return listed(names, MOST_NAMED, lambda name: repr(name) if isinstance(name, str) else f"column {name}")
 
 
 def less_class_means(values: Floats, task: Task, rows: Integers) -> Floats:

@@ -1,15 +1,15 @@
 """Scoring a table again where it shows signs of leakage, and putting what is found into words."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from parzen._tables.ensemble import Task
+from parzen._tables.ensemble import Progress, Task, portion
 from parzen._tables.messages import listed
-from parzen._tables.verdict.assessment import Assessment
-from parzen._tables.verdict.leakage.given_columns import GivenColumns
+from parzen._tables.verdict.assessment import Assessment, assess, with_learning_curve
+from parzen._tables.verdict.leakage.given_columns import GivenColumns, named
 from parzen._tables.verdict.leakage.leak import Leak, joint_leak, may_leak_together, single_column_leaks
 from parzen._tables.verdict.leakage.order import suspect_orderings
 from parzen._tables.verdict.leakage.related import Grouping, clusters, grouping_column
@@ -17,16 +17,21 @@ from parzen._tables.verdict.limits import standard_error
 
 LEAST_HARM = 0.08  # The rise in squared error, as a share of it, that is worth a warning.
 HARM_IN_STANDARD_ERRORS = 2.0
-MOST_NAMED = 6
+SMALL_TABLE = 30_000  # In cells. Where a larger one is scored again, only its leading candidates are.
+MOST_SCORED_AGAIN = 8000  # Rows.
 
 
 class Kind(NamedTuple):
-    """The words for a kind of leakage. The `advice` goes on with the `remedy` in Python, or with a `flag`."""
+    """The words for a kind of leakage. The `advice` goes on with the `remedy` in Python, or with a `flag`.
+
+    If it `is_decisive`, a verdict that it changes becomes "cannot tell".
+    """
 
     title: str
     advice: str
     remedy: str
     flag: str
+    is_decisive: bool = True
 
 
 KINDS = {
@@ -47,6 +52,13 @@ KINDS = {
         advice="If the model is for later rows, trust this figure, and",
         remedy="pass the times",
         flag="--time",
+    ),
+    "place": Kind(
+        title="Nearby rows are alike",
+        advice="If the model is for new regions, trust this figure, and",
+        remedy="pass the regions as groups",
+        flag="--group",
+        is_decisive=False,
     ),
 }
 
@@ -77,37 +89,76 @@ class Leakage(NamedTuple):
 
 Correction = tuple[Leakage, Assessment]
 """Leakage, and the assessment that avoids it."""
-Reassess = Callable[[Task, str, Assessment | None], Assessment]
-"""Takes a task, the name of the stage, and any assessment whose leading candidates are enough."""
+
+
+def read_dismissed(dismiss: str | Iterable[str] | None) -> list[str]:
+    """Return the kinds of warning that the user dismisses, checked."""
+    given = list(dismiss) if isinstance(dismiss, Iterable) and not isinstance(dismiss, str) else [dismiss]
+    for kind in given:
+        if dismiss is not None and not (isinstance(kind, str) and kind in KINDS):
+            raise ValueError(f"There is no warning {kind!r} to dismiss. The kinds are {listed(list(KINDS))}.")
+    return [kind for kind in KINDS if kind in given]
 
 
 def find_leakage(
-    found: Assessment, given: GivenColumns, has_groups: bool, reassess: Reassess
+    found: Assessment, given: GivenColumns, has_groups: bool, dismissed: list[str], progress: Progress
 ) -> Iterator[Correction]:
     """Yield each kind that is found. It is then avoided in the search for the next, which it could hide.
 
     `has_groups` tells whether the user gave groups.
     """
     task = found.task
-    seeks_groups = not has_groups and task.times is None
-    grouping = grouping_column(found, given) if seeks_groups else None
+    rescore = _Rescorer(progress)
+    may_have_groups = not has_groups and task.times is None
+    grouping = grouping_column(found, given) if may_have_groups else None
 
-    spared = [grouping.column] if grouping and grouping.column is not None else []
-    leak = single_column_leaks(task, given.table, spared)
-    if leak is None and grouping is None and may_leak_together(found):
-        leak = joint_leak(found)
-    if leak and (correction := _without_leak(found, given, leak, reassess)):
+    leak = None
+    if "leak" not in dismissed:
+        spared = [grouping.column] if grouping and grouping.column is not None else []
+        leak = single_column_leaks(task, given.table, spared)
+        if leak is None and grouping is None and may_leak_together(found):
+            leak = joint_leak(found)
+    if leak and (correction := _without_leak(found, given, leak, rescore)):
         yield correction
         _, found = correction
-        grouping = grouping_column(found, given) if seeks_groups else None
+        grouping = grouping_column(found, given) if may_have_groups else None
 
-    grouping = grouping or (clusters(found) if seeks_groups else None)
-    if grouping and (correction := _with_groups_held_out(found, given, grouping, reassess)):
-        yield correction
-        _, found = correction
+    if may_have_groups and "related" not in dismissed:
+        grouping = grouping or clusters(found)
+        if grouping and (correction := _with_groups_held_out(found, given, grouping, rescore)):
+            yield correction
+            _, found = correction
 
-    if task.times is None and (correction := _on_later_rows(found, given, reassess)):
+    if (
+        task.times is None
+        and "order" not in dismissed
+        and (correction := _on_later_rows(found, given, rescore))
+    ):
         yield correction
+
+
+class _Rescorer:
+    """Assesses a task again with some leakage avoided. Each call takes half of the remaining `progress`."""
+
+    def __init__(self, progress: Progress) -> None:
+        self.progress = progress
+
+    def __call__(
+        self, found: Assessment, changed: Task, stage: str, is_plain: bool = False
+    ) -> Assessment | None:
+        """Return the new assessment, if it is worse than the one `found` or the signs are plain."""
+        part, self.progress = portion(self.progress, 0, 0.5), portion(self.progress, 0.5, 1)
+
+        def progress(share: float, _: str) -> None:
+            part(share, stage)
+
+        # The candidates that led with a leak need not be those that lead without it.
+        like = found if changed.X.size > SMALL_TABLE and changed.encoder is found.task.encoder else None
+        random, workers = found.held_out.random, found.held_out.workers
+        corrected = assess(changed, random, workers, portion(progress, 0, 0.8), like, MOST_SCORED_AGAIN)
+        if not (is_plain or _is_worse(corrected, found)):
+            return None
+        return with_learning_curve(corrected, portion(progress, 0.8, 1), (1 / 4,))
 
 
 def _is_worse(corrected: Assessment, found: Assessment) -> bool:
@@ -124,30 +175,26 @@ def _is_worse(corrected: Assessment, found: Assessment) -> bool:
 
 
 def _without(task: Task, columns: list[int]) -> Task | None:
-    is_any_left = any(feature.column not in columns for feature in task.encoder.features)
+    is_any_left = not set(task.encoder.columns()) <= set(columns)
     return task.without_columns(columns) if is_any_left else None
-
-
-def _named(names: list[Any]) -> str:
-    return listed(names, MOST_NAMED, lambda name: repr(name) if isinstance(name, str) else f"column {name}")
 
 
 def describe_leak(leak: Leak, names: list[Any], is_numeric: bool) -> str:
     """Return a sentence on how the columns with these `names` give the target away."""
     subject = f"The {'target' if is_numeric else 'label'} is given away by"
     if leak.how == "filled":
-        return f"{subject} whether {_named(names)} {'is' if len(names) == 1 else 'are'} filled in."
-    return f"{subject} {_named(names)}{' together' if leak.how == 'together' else ''}."
+        return f"{subject} whether {named(names)} {'is' if len(names) == 1 else 'are'} filled in."
+    return f"{subject} {named(names)}{' together' if leak.how == 'together' else ''}."
 
 
 def _without_leak(
-    found: Assessment, given: GivenColumns, leak: Leak, reassess: Reassess
+    found: Assessment, given: GivenColumns, leak: Leak, rescore: _Rescorer
 ) -> Correction | None:
     rest = _without(found.task, leak.columns)
     if rest is None:
         return None  # The table has no other columns, so it is simply easy.
-    corrected = reassess(rest, "scoring without a leak", None)
-    if not _is_worse(corrected, found):
+    corrected = rescore(found, rest, "scoring without a leak")
+    if corrected is None:
         return None
     names = given.names(leak.columns)
     finding = describe_leak(leak, names, found.task.y is not None)
@@ -156,18 +203,18 @@ def _without_leak(
 
 
 def _with_groups_held_out(
-    found: Assessment, given: GivenColumns, grouping: Grouping, reassess: Reassess
+    found: Assessment, given: GivenColumns, grouping: Grouping, rescore: _Rescorer
 ) -> Correction | None:
     task = found.task.with_groups(grouping.groups)
     if np.bincount(np.asarray(task.groups)).max() > len(task.X) / 2:
         return None
-    corrected = reassess(task, "scoring with groups held out", found)
-    if not _is_worse(corrected, found):
+    corrected = rescore(found, task, "scoring with groups held out")
+    if corrected is None:
         return None
     names = given.names([] if grouping.column is None else [grouping.column])
     sizes = np.bincount(grouping.groups)
     if names:
-        source = f"the start of {_named(names)}" if grouping.is_prefix else _named(names)
+        source = f"the start of {named(names)}" if grouping.is_prefix else named(names)
         finding = f"The rows come in {len(sizes):,} groups, by {source}, and those of a group are alike."
     else:
         share = sizes[sizes > 1].sum() / sizes.sum()
@@ -175,19 +222,22 @@ def _with_groups_held_out(
     return Leakage("related", names, finding, "on groups that the model has not seen"), corrected
 
 
-def _on_later_rows(found: Assessment, given: GivenColumns, reassess: Reassess) -> Correction | None:
+def _on_later_rows(found: Assessment, given: GivenColumns, rescore: _Rescorer) -> Correction | None:
     for times, column, is_plain in suspect_orderings(found, given, found.task.groups):
         columns = [] if column is None else [column]
-        task = replace(_without(found.task, columns) or found.task, times=times)
+        # A date's hour and weekday are known in advance, but every later row lies beyond a plain number.
+        task = found.task if column is None or column in given.dates else _without(found.task, columns)
         try:
-            corrected = reassess(task, "scoring later rows", found)
+            corrected = rescore(
+                found, replace(task or found.task, times=times), "scoring later rows", is_plain
+            )
         except ValueError:  # No group is new in the later rows.
             continue
-        if is_plain or _is_worse(corrected, found):
+        if corrected:
             names = given.names(columns)
             finding = "The rows seem to follow time: those that are close in the table are more alike."
             if names:
-                finding = f"The rows follow time: those that are close in {_named(names)} are more alike."
+                finding = f"The rows follow time: those that are close in {named(names)} are more alike."
             condition = "on later rows than the model learned from"
             return Leakage("order", names, finding, condition, bool(np.all(np.diff(times) > 0))), corrected
     return None

@@ -1,0 +1,104 @@
+"""Why a table cannot show that a goal is out of reach: it has too few rows, or a column was not read."""
+
+import numpy as np
+import pandas as pd
+
+from parzen._data.categories import share_outside
+from parzen._tables.ensemble import Task
+from parzen._tables.messages import counted
+from parzen._tables.verdict.assessment import Assessment
+from parzen._tables.verdict.goals import TRUSTED_CLASS_ROWS
+from parzen._tables.verdict.leakage.given_columns import GivenColumns, holds_arrays, named
+
+TRUSTED_ROWS = 200
+TRUSTED_ROWS_PER_COLUMN = 20
+SMALL_CLASS = 10  # In rows.
+LEAST_SHARE = 0.1  # Of the rows, for small classes or recurring values to matter.
+MOST_DROPPED = 0.3  # The share of a category's cells that may have a level that is not encoded.
+SAMPLED_CELLS = 1000
+FEWEST_TEXTS = 20
+FEWEST_WORDS = 4  # Of free text, on average.
+ENDING = "so no goal can be called unlikely."
+
+
+def too_few_rows(task: Task) -> list[str]:
+    """Return a sentence if a better model may well exist than the rows can show."""
+    n, d = len(task.X), len(task.encoder.columns())
+    counts = task.class_counts()
+    n_others = int(n - counts.max())
+    in_small_classes = counts[counts < SMALL_CLASS].sum() / n
+    if n < max(TRUSTED_ROWS, TRUSTED_ROWS_PER_COLUMN * d):
+        fault = f"{n:,} rows are too few for {counted(d, 'column')}"
+    elif task.y is None and n_others < TRUSTED_CLASS_ROWS:
+        fault = f"The rows outside the commonest class are too few, at {n_others}"
+    elif task.y is None and in_small_classes > LEAST_SHARE:
+        fault = (
+            f"{in_small_classes:.0%} of the rows are in classes with too few rows, under {SMALL_CLASS} each"
+        )
+    else:
+        return []
+    return [f"{fault}. A better model may exist than they can show, {ENDING}"]
+
+
+def unread_columns(found: Assessment, given: GivenColumns) -> list[str]:
+    """Return a sentence on the columns that could hold information but were not read, wholly or in part."""
+    task = found.task
+    read = set(task.encoder.columns())
+    unread = [
+        column
+        for column in range(given.table.shape[1])
+        if column not in read and _may_inform(task, given, column)
+    ]
+    sentences = []
+    for columns, extent in (
+        (unread, "did not read"),
+        (_partly_read(found, given), "read only the commoner values of"),
+    ):
+        if columns:
+            them = "it" if len(columns) == 1 else "them"
+            sentences.append(
+                f"The models {extent} {named(given.names(columns))}. "
+                f"One that makes more of {them} may do better, {ENDING}"
+            )
+    return sentences
+
+
+def _may_inform(task: Task, given: GivenColumns, column: int) -> bool:
+    """Say whether a column is more than a constant, a name for each row, or the rows' group or time."""
+    cells = given.table.iloc[:, column]
+    if holds_arrays(cells):
+        return len({np.asarray(cell).tobytes() for cell in cells.dropna()[:SAMPLED_CELLS]}) > 1
+    codes, values = pd.factorize(cells, use_na_sentinel=False)
+    if len(values) < 2:
+        return False
+    if column in given.dates:
+        return True
+    is_number = cells.dtype.kind in "fiu"
+    if is_number and np.array_equal(cells.to_numpy(float, na_value=np.nan), np.asarray(task.times)):
+        return False
+    # A value can teach something only if it recurs, and in another group.
+    groups = np.arange(len(codes)) if task.groups is None else task.groups
+    sizes = np.bincount(codes)
+    recurs = pd.Series(groups).groupby(codes).nunique().to_numpy() > 1
+    if sizes[recurs].sum() - sizes[recurs].max(initial=0) >= LEAST_SHARE * len(codes):
+        return True
+    words = [len(value.split()) for value in values[:SAMPLED_CELLS] if isinstance(value, str)]
+    return len(words) >= FEWEST_TEXTS and bool(np.mean(words) >= FEWEST_WORDS)
+
+
+def _partly_read(found: Assessment, given: GivenColumns) -> list[int]:
+    """Return the categories of which many cells are dropped, with no n-grams to make up for that."""
+    encoder = found.task.encoder
+    widths = np.bincount(encoder.sources())
+    with_codes = found.held_out.linear_scores() is not None  # Only the base models read the codes.
+    columns = []
+    for feature in encoder.features:
+        levels = (with_codes and feature.coded_levels) or feature.levels
+        has_ngrams = feature.column in encoder.free_text() or widths[feature.column] > feature.width
+        if (
+            levels
+            and not has_ngrams
+            and share_outside(given.table.iloc[:, feature.column], levels) > MOST_DROPPED
+        ):
+            columns.append(feature.column)
+    return columns

@@ -1,0 +1,96 @@
+"""The comparison with the user's own model."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+from sklearn import metrics
+
+from parzen._tables.ensemble import read_task
+from parzen._tables.verdict.checked import assess_and_check
+from parzen._tables.verdict.leakage.given_columns import given_columns
+
+N = 600
+RANDOM = np.random.default_rng(0)
+X = pd.DataFrame(RANDOM.normal(size=(N, 2)))
+HIDDEN, NOISE = RANDOM.normal(size=(2, N))
+SIGNAL = X[0].to_numpy()
+Y = 100 + 10 * (SIGNAL + HIDDEN / 2 + NOISE)
+LABELS = (Y > 104).astype(int)
+
+
+def check(y, rival, table=X, **arguments):
+    task = read_task(table, y, is_numeric=y.dtype.kind == "f", **arguments)
+    return assess_and_check(task, given_columns(table), None, 0, False, None, rival=rival)
+
+
+def test_the_gap_of_a_weak_rival_covers_the_truth():
+    answers = 100 + 3 * SIGNAL
+    rival = check(Y, answers).rival
+    assert rival.n_rows == N and rival.doubt is None and f"{rival.scores.r2:.3f}" in rival.text
+    assert rival.scores.r2 == pytest.approx(metrics.r2_score(Y, answers))
+    assert rival.scores.mae == pytest.approx(metrics.mean_absolute_error(Y, answers))
+    assert 0.1 < rival.gap.least < 0.7**2 / 2.25 < rival.gap.most < 0.4
+    assert rival.gap.least < rival.gap.estimate < rival.gap.most
+
+
+def test_a_strong_rival_moves_the_range_and_every_goal():
+    checked = check(Y, 100 + 10 * (SIGNAL + 0.4 * NOISE))
+    own, rival = checked.figures.performances[0], checked.rival
+    lower, estimate, upper = own.limits
+    assert lower < estimate == pytest.approx(1 - rival.scores.r2) and estimate < upper < own.error
+    assert rival.gap.estimate == pytest.approx(0, abs=1e-9) and rival.gap.least == 0
+    for goal in {"r2": rival.scores.r2}, {"rmse": rival.scores.rmse}, {"mae": rival.scores.mae}:
+        assert checked.figures.judge(goal) == "cannot tell"
+    assert 1.15 * rival.scores.mae < own.scores.mae
+    assert checked.figures.judge({"mae": 1.15 * rival.scores.mae}) == "reachable"
+
+
+def test_probabilities_are_of_the_positive_class_and_missing_ones_are_left_out():
+    chances = np.where(np.arange(N) % 3 > 0, expit(1.5 * SIGNAL - 0.6), np.nan)
+    rival = check(LABELS, chances).rival
+    known = LABELS[~np.isnan(chances)], chances[~np.isnan(chances)]
+    assert rival.n_rows == 400 and "400 of the 600" in rival.text and rival.gap.least == 0
+    assert rival.scores.auc == pytest.approx(metrics.roc_auc_score(*known))
+    assert rival.scores.log_loss == pytest.approx(metrics.log_loss(*known))
+
+
+def test_classes_are_scored_with_copies_once():
+    decisions = (SIGNAL > 0).astype(int)
+    rows = np.r_[:N, :200]
+    rival = check(LABELS[rows], np.where(np.arange(len(rows)) < 50, -1, decisions[rows]), X.iloc[rows]).rival
+    assert rival.n_rows == N and list(rival.scores) == [
+        "accuracy",
+        "balanced_accuracy",
+        "recall",
+        "precision",
+    ]
+    assert rival.scores.accuracy == pytest.approx(np.mean(decisions == LABELS))
+
+
+@pytest.mark.parametrize("y", [Y, LABELS], ids=["numbers", "classes"])
+def test_a_copy_of_the_target_is_doubted(y):
+    checked = check(y, y)
+    assert "copy of the target" in checked.rival.doubt and checked.rival.doubt in checked.notes
+
+
+@pytest.mark.parametrize(
+    ("y", "rival", "message"),
+    [
+        (Y, Y[1:], "one prediction for each"),
+        (Y, ["many"] * N, "must be numbers"),
+        (Y, Y * np.inf, "finite"),
+        (Y, Y * np.nan, "for 0 different rows"),
+        (LABELS, Y, "from 0 to 1"),
+        (LABELS, 2 * LABELS, "numbered from 0 to 1"),
+        (np.arange(N) % 3, expit(SIGNAL), "not probabilities"),
+    ],
+)
+def test_bad_rivals(y, rival, message):
+    with pytest.raises(ValueError, match=message):
+        check(y, rival)
+
+
+def test_under_time_the_rival_needs_later_rows():
+    with pytest.raises(ValueError, match="0 of the scored rows"):
+        check(Y, np.where(np.arange(N) < 100, Y, np.nan), time=np.arange(N))
