@@ -36,6 +36,7 @@ _HOMES = {
     "noise_floor": "_tables.verdict.noise",
     "radius_neighbors_graph": "_estimators.neighbors.graphs",
     "read_table": "_tables.read.frame",
+    "report": "_tables.report.result",
     "save": "_storage.files",
     "voronoi": "_estimators.classify.voronoi",
 }
@@ -67,6 +68,7 @@ __all__ = [
     "plot",
     "radius_neighbors_graph",
     "read_table",
+    "report",
     "save",
     "theory",
     "voronoi",
@@ -99,6 +101,7 @@ if TYPE_CHECKING:
     from parzen._tables.ensemble.classifier import AutoClassifier
     from parzen._tables.ensemble.regressor import AutoRegressor
     from parzen._tables.read.frame import read_table
+    from parzen._tables.report.result import report
     from parzen._tables.verdict.audit import audit_labels
     from parzen._tables.verdict.bayes import bayes_error
     from parzen._tables.verdict.noise import noise_floor

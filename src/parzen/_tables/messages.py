@@ -33,6 +33,12 @@ def listed(items: Sequence[object], most: int = MOST_LISTED, spell: Callable[[An
     return f"{text} and {len(items) - most:,} more" if len(items) > most else text
 
 
+def printable(text: object) -> str:
+    """Return one line, with no control character that a terminal would obey."""
+    line = " ".join(str(text).splitlines())
+    return "".join(character if character.isprintable() else " " for character in line)
+
+
 def name_of_source(source: str) -> str:
     """Return what to call the file that the user named."""
     return "Standard input" if source == "-" else source

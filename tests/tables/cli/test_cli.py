@@ -178,7 +178,6 @@ def test_a_column_that_gives_the_label_away():
         ("evaluate t.csv --target site --numeric", "holds text"),
         ("evaluate t.csv --tagret a", "--target"),
         ("evaluate t.csv --test example:wine", "no column 'kind'"),
-        ("report t.csv", "--output"),
         ("report t.csv -o r.html --goal 200", "not a share"),
         ("report t.csv -o nowhere/r.html", "folder is missing"),
         ("fit t.csv -o t.csv", "would be lost"),

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -51,6 +52,7 @@ def test_json_has_the_range_the_scores_and_the_verdict():
         "average_precision",
         "recall",
         "precision",
+        "log_loss",
     ]
     assert (found["warnings"], found["positive"], found["verdict"]["answer"]) == ([], "Heavy", "reachable")
     assert "only index the rows" in result.stderr
@@ -69,7 +71,13 @@ def test_a_warning_opens_the_page_and_its_flags_remove_it(folder):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("report kinds.csv", "--json"),
+        ("report kinds.csv --goal mae=5", "have no mae"),
+        ("report prices.csv --goal log_loss=0.3", "--classes"),
+        ("report prices.csv --goal 1500", "as in mae=1500"),
+        ("report prices.csv --dismiss everything", "'leak'"),
+        ("report prices.csv --target price --rival price", "both the target and the rival"),
+        ("report prices.csv --rival site", "line 2"),
+        ("report kinds.csv --rival kg", "line 2"),
         ("report kinds.csv --json --goal f1=0.9", "auc=0.9"),
         ("report kinds.csv --json --goal auc=0.9,0.8", "auc=0.9"),
         ("report kinds.csv --json --goal r2=0.9", "--numeric"),
@@ -155,3 +163,22 @@ def test_a_numeric_target(folder):
 )
 def test_the_kind_of_target_is_guessed_unless_a_flag_says(target, flag, reading):
     assert reading in run(f"fit - --method knn -o m {flag}", table=TABLE.assign(y=target)).stderr
+
+
+def test_a_bare_report_prints_the_verdict_and_why_no_goal_is_unlikely():
+    result = run("report -", table=TABLE.assign(price=PRICES)[:60])
+    assert "best reachable R² is about" in result.stdout and "60 rows are too few" in result.stdout
+
+
+def test_a_dismissed_warning_is_gone():
+    table = TABLE.assign(paid=np.where(KINDS == "Heavy", "yes", ""), kind=KINDS)
+    found = json.loads(run("report - --json --goal 0.97 --dismiss leak --dismiss order", table=table).stdout)
+    assert (found["warnings"], found["verdict"]["answer"]) == ([], "reachable")
+
+
+def test_evaluate_writes_amounts_in_full():
+    lines = run("evaluate -", table=TABLE.assign(price=1e6 * PRICES)[:80]).stdout.splitlines()[2:]
+    assert all(re.search(r"\d,\d{3},\d{3} +[\d,]{9,}  ", line) for line in lines[1:])
+    assert {line.rindex(",", 0, lines[0].index("setting")) for line in lines[1:]} == {
+        lines[0].index("MAE") - 1
+    }

@@ -12,15 +12,10 @@ from typing import Any
 import click
 
 from parzen._jit import JitDisabledError
+from parzen._tables.messages import printable
 
 BAR_STEPS = 1000
 HOLDS_ROWS = "The model file holds the table's rows, so share it only as you would the table."
-
-
-def printable(text: object) -> str:
-    """Return one line, with no control character that a terminal would obey."""
-    line = " ".join(str(text).splitlines())
-    return "".join(character if character.isprintable() else " " for character in line)
 
 
 def say(notes: Iterable[object]) -> None:

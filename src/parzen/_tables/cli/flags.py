@@ -1,6 +1,5 @@
 """The flags that commands share."""
 
-import re
 from collections.abc import Callable
 from dataclasses import fields
 from functools import wraps
@@ -9,47 +8,29 @@ from typing import Any
 import click
 
 from parzen._tables.read.options import DELIMITER_BY_NAME, Options
+from parzen._tables.report.goals import parse_goals, read_share
 
 Command = Callable[..., None]
 Decorator = Callable[[Command], Command]
 
 
-class Share(click.ParamType):
-    """A number above 0 and at most 1, given as 0.95, 95% or 95."""
+class Parsed(click.ParamType):
+    """A value that a function reads, or refuses with a ValueError."""
 
-    name = "share"
+    def __init__(self, name: str, read: Callable[[Any], Any]) -> None:
+        self.name = name
+        self.read = read
 
-    def convert(self, value: str | float, param: click.Parameter | None, ctx: click.Context | None) -> float:
-        """Return the share as a fraction."""
-        text = str(value)
-        share = click.FLOAT(text.removesuffix("%"), param, ctx) or 0.0
-        if share > 1 or text.endswith("%"):
-            share /= 100
-        if not 0 < share <= 1:
-            self.fail(f"{value} is not a share, such as 0.95 or 95%.", param, ctx)
-        return share
-
-
-GOAL_NAMES = ("accuracy", "balanced_accuracy", "auc", "average_precision", "recall", "precision", "r2")
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        """Return what the function reads."""
+        try:
+            return self.read(value)
+        except ValueError as error:
+            self.fail(str(error), param, ctx)
 
 
-class Goals(click.ParamType):
-    """Scores to reach, as in "recall=0.8,precision=0.5". A bare share has the name ""."""
-
-    name = "goals"
-
-    def convert(
-        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
-    ) -> dict[str, float]:
-        """Return each goal by its score's name."""
-        goals = {}
-        for part in str(value).split(",") if "=" in str(value) else [str(value)]:
-            name, equals, share = part.rpartition("=")
-            name = re.sub("[- ]", "_", name.strip().lower())
-            if ("=" in value and not equals) or (equals and name not in GOAL_NAMES) or name in goals:
-                self.fail(f"give goals such as auc=0.9, each once, for: {', '.join(GOAL_NAMES)}.", param, ctx)
-            goals[name] = Share().convert(share.strip(), param, ctx)
-        return goals
+SHARE = Parsed("share", read_share)
+GOALS = Parsed("goals", parse_goals)
 
 
 def _read_delimiter(ctx: click.Context, param: click.Parameter, value: str | None) -> str | None:

@@ -26,12 +26,13 @@ if TYPE_CHECKING:
 
 reads_labelled = reads_tables(*LABEL_FLAGS, *COLUMN_FLAGS, *FILE_FLAGS)
 SCORE_FORMATS = {
-    "accuracy": ("accuracy", "8.2%"),
-    "log_loss": ("log-loss", "8.4f"),
-    "r2": ("R2", "8.4f"),
-    "rmse": ("RMSE", "8.4g"),
-    "mae": ("MAE", "8.4g"),
+    "accuracy": ("accuracy", ".2%"),
+    "log_loss": ("log-loss", ".4f"),
+    "r2": ("R2", ".4f"),
+    "rmse": ("RMSE", None),
+    "mae": ("MAE", None),
 }
+"""Each score's heading and format. One with no format is an amount in the target's units."""
 
 
 def _read_labelled(data: str, options: Options) -> "Table":
@@ -106,15 +107,23 @@ def evaluate(
 
 def _print_scores(result: "Evaluation") -> None:
     from parzen._tables.analysis.tuning import describe
+    from parzen._tables.verdict.scores import amount
 
     click.echo(
         f"Tuned on {result.train_rows:,} rows, scored on {result.test_rows:,}. Scaling: {result.scaling}.\n"
     )
     names = [name for name in SCORE_FORMATS if name in next(iter(result.methods.values()))]
-    click.echo("  ".join(["method", *(f"{SCORE_FORMATS[name][0]:>8}" for name in names), "setting"]))
+    headings, formats = zip(*(SCORE_FORMATS[name] for name in names), strict=True)
+    rows = [["method", *headings, "setting"]]
     for method, scores in result.methods.items():
-        figures = (format(scores[name], SCORE_FORMATS[name][1]) for name in names)
-        click.echo("  ".join([f"{method:6}", *figures, describe(scores["setting"])]))
+        figures = (
+            format(scores[name], form) if form else amount(scores[name])
+            for name, form in zip(names, formats, strict=True)
+        )
+        rows.append([method, *figures, describe(scores["setting"])])
+    width = max(8, *(len(cell) for row in rows for cell in row[1:-1]))
+    for method, *cells, setting in rows:
+        click.echo("  ".join([f"{method:6}", *(cell.rjust(width) for cell in cells), setting]))
 
 
 @click.command(

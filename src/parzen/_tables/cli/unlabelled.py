@@ -7,7 +7,7 @@ import click
 from parzen._storage.kinds import Kind
 from parzen._storage.outputs import check_outputs
 from parzen._tables.cli.console import HOLDS_ROWS, say
-from parzen._tables.cli.flags import COLUMN_FLAGS, FILE_FLAGS, Share, reads_tables, results_flag
+from parzen._tables.cli.flags import COLUMN_FLAGS, FILE_FLAGS, SHARE, reads_tables, results_flag
 from parzen._tables.read.options import Options
 
 Bandwidth = str | float | list[float]
@@ -107,7 +107,7 @@ def density(
 @click.option("--reference", metavar="FILE", help="Ordinary rows to compare with. [default: DATA's others]")
 @click.option(
     "--rate",
-    type=Share(),
+    type=SHARE,
     metavar="R",
     default=0.01,
     show_default=True,

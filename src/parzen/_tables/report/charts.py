@@ -12,16 +12,17 @@ import pandas as pd
 from markupsafe import Markup
 from matplotlib import rc_context, style
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 from numpy.typing import NDArray
 
 from parzen import KernelDensity, plot
-from parzen._engine import Floats, sample_rows
+from parzen._engine import Floats, Integers, sample_rows
 from parzen._storage.atomic import replacing
+from parzen._tables.report.bins import written
 from parzen._tables.verdict.scores import ClassPredictions
 from parzen.plot._style import ACCENT, FAINT, MAIN, colours, literal, styled_axes
-from parzen.plot._view import range_to_show
 
 PAGE_STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",  # Text stays text, which the browser draws in any script.
@@ -32,9 +33,7 @@ PAGE_STYLE: dict[Any, Any] = {
 NO_METADATA = {"Creator": None, "Date": None, "Format": None, "Type": None}
 PAGE_CHART_INCHES = 3.9
 """The width at which a chart's text is legible on a phone."""
-MOST_BARS = 8
 MOST_DOTS = 1200
-N_RANGES = 12
 
 
 def save_density(model: KernelDensity, path: str, sources: list[str]) -> None:
@@ -77,7 +76,7 @@ def draw_precision_and_recall(ax: Axes, predictions: ClassPredictions, goals: di
     if thresholds.hits[-1]:
         recalls = np.linspace(0, 1, 201)
         positions = np.searchsorted(thresholds.recalls(), np.maximum(recalls, 1e-9))
-        ax.plot(recalls, thresholds.precisions()[positions], color=MAIN, label="the ensemble", clip_on=False)
+        ax.plot(recalls, thresholds.precisions()[positions], color=MAIN, label="our model", clip_on=False)
     ax.axhline(
         np.mean(predictions.labels == predictions.positive), color=FAINT, linestyle=":", label="guessing"
     )
@@ -103,77 +102,49 @@ def draw_predictions(ax: Axes, truths: Floats, predictions: Floats) -> None:
     ends = [predictions[rows].min(), predictions[rows].max()]
     ax.plot(ends, ends, color=ACCENT, linewidth=1)
     ax.set(xlabel="predicted", ylabel="true")
+    _plain_ticks(ax.xaxis, 4)
+    _plain_ticks(ax.yaxis, 6)
 
 
-def draw_against_target(ax: Axes, cells: pd.Series, y: Floats, is_date: bool) -> None:
-    """Draw the median and the middle half of a numeric target, by a feature's levels or ranges."""
-    styled_axes(ax)
-    targets = pd.Series(y, cells.index)
-    if cells.dtype.kind == "O":
-        levels = cells.value_counts().index[:MOST_BARS]
-        low, middle, high = (
-            targets.groupby(cells).quantile([0.25, 0.5, 0.75]).unstack().loc[levels].to_numpy().T
-        )
-        ax.errorbar(middle, range(len(levels)), xerr=[middle - low, high - middle], fmt="o", color=MAIN)
-        ax.set_yticks(range(len(levels)), [literal(shortened(level)) for level in levels])
-        ax.set(xlabel="target", ylim=(len(levels) - 0.5, -0.5))
-        return
-    ranges = np.floor(cells.rank(pct=True) * (N_RANGES - 1e-9))
-    low, middle, high = targets.groupby(ranges).quantile([0.25, 0.5, 0.75]).unstack().to_numpy().T
-    x = cells.groupby(ranges).median().to_numpy()
-    x = pd.to_datetime(x, unit="s") if is_date else x
-    ax.plot(x, middle, "o-", color=MAIN, markersize=3)
-    ax.fill_between(x, low, high, color=MAIN, alpha=0.15, linewidth=0)
-    ax.set(ylabel="target")
-    ax.tick_params("x", labelrotation=30 if is_date else 0)
+def draw_target(ax: Axes, codes: Integers, names: list[str], y: Floats) -> None:
+    """Draw a numeric target's mean and its middle half in each bin. The `codes` are positions in `names`."""
+    by_bin = pd.Series(y).groupby(codes)
+    places = np.arange(len(names))
+    ax.hlines(places, by_bin.quantile(0.25), by_bin.quantile(0.75), color=MAIN, alpha=0.25, linewidth=5)
+    ax.plot(by_bin.mean(), places, "o", color=MAIN, markersize=4)
+    _plain_ticks(ax.xaxis, 3)
+    _name_bins(ax, codes, names)
 
 
-def draw_by_class(
-    ax: Axes, cells: pd.Series, labels: NDArray[Any], classes: list[Any], is_date: bool
+def draw_shares(
+    ax: Axes, codes: Integers, names: list[str], labels: NDArray[Any], classes: list[Any]
 ) -> None:
-    """Draw how a feature is distributed in each of the `classes`."""
-    styled_axes(ax).spines["left"].set_visible(False)
-    is_category = cells.dtype.kind == "O"
-    if is_category or (cells.nunique() <= MOST_BARS and not is_date):
-        _draw_bars(ax, cells, labels, classes)
-    else:
-        _draw_curves(ax, cells, labels, classes, is_date)
-
-
-def _draw_bars(ax: Axes, cells: pd.Series, labels: NDArray[Any], classes: list[Any]) -> None:
-    """Draw a group of bars for each of the commonest values: the share of each class that has it."""
-    levels = cells.value_counts().index[:MOST_BARS].sort_values()
-    group_height = 0.8
-    bar_height = group_height / len(classes)
-    group_starts = np.arange(len(levels)) - group_height / 2
-    for i, colour in enumerate(colours(len(classes))):
-        shares = cells[labels == classes[i]].value_counts(normalize=True).reindex(levels, fill_value=0)
-        ax.barh(group_starts + (i + 0.5) * bar_height, 100 * shares, bar_height, color=colour)
-    texts = [level if isinstance(level, str) else f"{level:g}" for level in levels]
-    ax.set_yticks(range(len(levels)), [literal(shortened(text)) for text in texts])
-    ax.set(xlabel="% of the class", ylim=(len(levels) - 0.5, -0.5))
-
-
-def _draw_curves(ax: Axes, cells: pd.Series, labels: NDArray[Any], classes: list[Any], is_date: bool) -> None:
-    """Draw each class's density. Dates are given in seconds since 1970."""
-    low, high = range_to_show(cells, labels)
-    span = high - low
-    x = np.linspace(low - 0.1 * span, high + 0.1 * span, 160)
-    shown_x = pd.to_datetime(x, unit="s") if is_date else x
+    """Draw a bar for each bin, with the share of its rows that each of the `classes` has."""
+    ends = np.zeros(len(names))
     for name, colour in zip(classes, colours(len(classes)), strict=True):
-        values = cells[labels == name].dropna().to_numpy()
-        if len(values):
-            curve = _density_at(x, values, least_width=span / 50)  # Narrower would fall between the points.
-            ax.plot(shown_x, curve, color=colour, linewidth=1.5)
-            ax.fill_between(shown_x, curve, color=colour, alpha=0.08, linewidth=0)
-    ax.set(yticks=[], ylim=(0, None), xmargin=0)
-    ax.tick_params("x", labelrotation=30 if is_date else 0)
+        shares = np.bincount(codes, labels == name) / np.bincount(codes)
+        ax.barh(range(len(names)), shares, 0.7, ends, color=colour)
+        ends = ends + shares
+    ax.set_xlim(0, ends.max() or 1)
+    ax.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    ax.xaxis.set_major_formatter(lambda share, _: f"{written(100 * share)}%")
+    _name_bins(ax, codes, names)
 
 
-def _density_at(x: Floats, values: Floats, least_width: float) -> Floats:
-    """Return a Gaussian estimate from `values`, by Silverman's rule of thumb unless that is too narrow."""
-    X = values[:, None]
-    width = least_width
-    if np.ptp(values):
-        width = max(KernelDensity("nrd0").fit(X).bandwidth_, least_width)
-    return KernelDensity(width or 1.0, rtol=0).fit(X).pdf(x[:, None])
+def _name_bins(ax: Axes, codes: Integers, names: list[str]) -> None:
+    """Write each bin's name on the left, and its number of rows on the right."""
+    styled_axes(ax).spines["left"].set_visible(False)
+    ax.set_yticks(range(len(names)), list(map(literal, names)))
+    ax.set_ylim(len(names) - 0.5, -0.5)
+    ax.tick_params("y", length=0)
+    ax.set_axisbelow(True)
+    ax.grid(axis="x", color="#e1e6eb")
+    for place, count in enumerate(np.bincount(codes).tolist()):
+        ax.text(1.03, place, f"{count:,}", transform=ax.get_yaxis_transform(), va="center", color=FAINT)
+    ax.text(1.03, 1, "rows", transform=ax.transAxes, va="bottom", color=FAINT)
+
+
+def _plain_ticks(axis: Axis, most: int) -> None:
+    """Write an axis's ticks in full, with no power of ten or offset beside them."""
+    axis.set_major_locator(MaxNLocator(most, steps=[1, 2, 2.5, 5, 10]))
+    axis.set_major_formatter(lambda value, _: written(value))

@@ -1,23 +1,34 @@
 """Everything that the report finds in a table."""
 
 import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from parzen._data.categories import category_key
+from parzen._engine import Integers
 from parzen._tables.analysis.tasks import task_of
 from parzen._tables.columns.table import Table
 from parzen._tables.ensemble import Progress
 from parzen._tables.messages import listed, quoted
+from parzen._tables.report.bins import Bins, bins_of, only_missing
+from parzen._tables.report.given import Given
+from parzen._tables.report.goals import CLASS_GOALS, NUMERIC_GOALS
+from parzen._tables.report.importances import Importance, importances_of
+from parzen._tables.report.rival import fit_the_other_class
+from parzen._tables.report.segments import Segment, worst_segments
 from parzen._tables.verdict.audit import Audit, audit_of
 from parzen._tables.verdict.bayes import bayes_error_of
 from parzen._tables.verdict.checked import CheckedAssessment, assess_and_check
 from parzen._tables.verdict.goals import Verdict
 from parzen._tables.verdict.leakage.given_columns import given_columns
 from parzen._tables.verdict.noise import noise_floor_of
+
+SEGMENT_RANGES = 10
 
 
 class Method(NamedTuple):
@@ -33,11 +44,21 @@ class Method(NamedTuple):
 class Findings:
     """A table's assessment, the `result` that `bayes_error` or `noise_floor` gives, and the user's goals."""
 
-    table: Table
+    given: Given
     goals: dict[str, float]
     seed: int
     checked: CheckedAssessment
     result: Any
+    rival_note: str | None
+
+    @property
+    def table(self) -> Table:
+        return self.given.table
+
+    @property
+    def notes(self) -> list[str]:
+        """Those of the result, and any on how the rival was read."""
+        return [*self.result.notes, *filter(None, [self.rival_note])]
 
     @property
     def score_name(self) -> str:
@@ -67,9 +88,34 @@ class Findings:
             best.setdefault(method.kind, method._replace(share=share))
         return list(best.values())
 
-    def importances(self) -> pd.Series:
-        """Return, by feature and greatest first, the rise in the loss when it is shuffled."""
-        return self.checked.assessment.importances.rename(lambda column: self.table.schema.names[column])
+    @cached_property
+    def importances(self) -> list[Importance]:
+        """Those of all the columns, the greatest first."""
+        return importances_of(self.given, self.checked.assessment, self._firsts)
+
+    @cached_property
+    def segments(self) -> list[Segment]:
+        """The conditions under which the model does worst."""
+        found = self.checked.assessment
+        losses = found.errors()
+        if self.table.is_numeric:
+            losses = found.task.target_scale.scale * np.sqrt(losses)
+        rows = self._firsts[found.rows]
+        return worst_segments(self._all_bins(), rows, losses, found.sampling_units, self.table.is_numeric)
+
+    @cached_property
+    def _firsts(self) -> Integers:
+        """The table's row for each of the assessed ones, among which copies count once."""
+        return np.unique(self.checked.positions, return_index=True)[1]
+
+    def _all_bins(self) -> Iterator[tuple[str, Bins]]:
+        free_text = self.checked.assessment.task.encoder.free_text()
+        for position, (name, cells) in enumerate(self.table.features.items()):
+            kind = self.table.schema.kinds[position]
+            for bins in (
+                [only_missing(cells)] if position in free_text else bins_of(cells, kind, SEGMENT_RANGES)
+            ):
+                yield name, bins
 
     def audit(self) -> Audit:
         """Return the audit of the scored rows, from the one round of scores that there is."""
@@ -79,11 +125,13 @@ class Findings:
         """Return what ``report --json`` prints."""
         result = self.result
         summary = {
-            name: getattr(result, name)
-            for name in ("lower", "estimate", "upper", "scores", "warnings", "notes")
+            name: getattr(result, name) for name in ("lower", "estimate", "upper", "scores", "warnings")
         }
+        summary |= {"notes": self.notes, "caveats": self.checked.caveats}
         summary |= {"deviation": result.deviation} if self.table.is_numeric else {"positive": result.positive}
         summary["best_model"] = self.methods[0].kind
+        if self.checked.rival is not None:
+            summary["rival"] = self.checked.rival
         if self.verdict is not None:
             summary["verdict"] = {
                 "goal": self.goals,
@@ -103,20 +151,41 @@ def _without_nan(value: Any) -> Any:
 
 
 def investigate(
-    table: Table, goals: dict[str, float], positive: str | None, seed: int, progress: Progress
+    given: Given,
+    goals: dict[str, float],
+    positive: str | None,
+    dismiss: Sequence[str],
+    seed: int,
+    progress: Progress,
 ) -> Findings:
     """Assess a table. A goal with no name is an accuracy, or an R²."""
+    table = given.table
     goals = {name or ("r2" if table.is_numeric else "accuracy"): goal for name, goal in goals.items()}
-    if table.is_numeric and (positive is not None or goals.keys() - {"r2"}):
+    if table.is_numeric and (positive is not None or goals.keys() - {*NUMERIC_GOALS}):
         raise ValueError(
-            "The target is a number, so the only goal is r2, and no class is positive. Or pass --classes."
+            "The target is a number, so the goals are r2, rmse and mae, and no class is positive. "
+            "Or pass --classes."
         )
-    if not table.is_numeric and "r2" in goals:
-        raise ValueError("The target holds classes, which have no R2. Give another goal, or pass --numeric.")
+    if not table.is_numeric and (others := sorted(goals.keys() - {*CLASS_GOALS})):
+        raise ValueError(
+            f"The target holds classes, which have no {others[0]}. Give another goal, or pass --numeric."
+        )
     label = None if positive is None else _find_label(table, positive)
-    checked = assess_and_check(task_of(table), given_columns(table.typed), label, seed, progress, None)
+    rival, note = given.rival, None
+    if rival is not None and not table.is_numeric and rival.dtype.kind == "f":
+        classes, sizes = np.unique(table.labels, return_counts=True)
+        rarer, commoner = classes.tolist()[:: 1 if sizes[0] < sizes[1] else -1]
+        label = rarer if label is None else label
+        if fit_the_other_class(rival, table.labels == label):
+            other = commoner if label == rarer else rarer
+            rival = 1 - rival
+            note = f"The rival's probabilities fit the class {quoted(other)}, so they are read as its."
+    columns = given_columns(table.typed)
+    checked = assess_and_check(
+        task_of(table), columns, label, seed, progress, None, rival=rival, dismiss=dismiss
+    )
     result = noise_floor_of(checked) if table.is_numeric else bayes_error_of(checked)
-    return Findings(table, goals, seed, checked, result)
+    return Findings(given, goals, seed, checked, result, note)
 
 
 def _find_label(table: Table, text: str) -> Any:

@@ -1,10 +1,11 @@
 """Laying the findings out as one self-contained page."""
 
 import math
-import re
+from collections.abc import Iterator
 from functools import partial
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,73 +13,87 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup
 
 from parzen import __version__, plot
-from parzen._data.categories import is_identifier_name
+from parzen._engine import Integers
 from parzen._storage.atomic import replacing
-from parzen._tables.read.options import Options
 from parzen._tables.report import wording
+from parzen._tables.report.bins import FEWEST_OF_A_NAMED_LEVEL, Bins, bins_of
 from parzen._tables.report.charts import (
-    draw_against_target,
-    draw_by_class,
     draw_precision_and_recall,
     draw_predictions,
+    draw_shares,
+    draw_target,
     inline_svg,
     shortened,
 )
 from parzen._tables.report.findings import Findings
-from parzen._tables.verdict.scores import SCORE_NAMES, shown
+from parzen._tables.report.thresholds import thresholds_of
+from parzen._tables.verdict.scores import SCORE_NAMES, amount, shown
 from parzen.plot._style import MOST_NAMED, PALETTE, colours
 
 MOST_SUSPECTS = 200
-MOST_FEATURES_DRAWN = 4
-MOST_ANSWERS = 4  # So few levels are answers, such as "yes" and "no", whatever the column is called.
-FEWEST_OF_A_NAMED_LEVEL = 10  # Rows, on average. A rarer value may well be one person's.
-PERSONAL_NAME = re.compile(
-    "mail|phone|mobile|address|name|user|login|customer|client|patient|employee|staff|student|member|person"
-    "|owner|author|driver|doctor|manager|contact|account|passport|ssn",
-    re.IGNORECASE,
-)
-PERSONAL_VALUE = re.compile(r"\w@\w|(\d[ ().-]*){9}")  # An e-mail address, or a number such as a phone's.
+MOST_FEATURES_DRAWN = 6
+MOST_BARS = 8  # Ranges of a number, or levels of a category.
+BAR_INCHES = 0.17
 
 
-def write_page(findings: Findings, source: str, path: str, options: Options) -> None:
-    """Write the report on the table that was read from `source`. It shows identifiers only under ``--id``."""
+class Chart(NamedTuple):
+    """The target against a `column`, or against a `part` of its dates."""
+
+    column: str
+    part: str
+    svg: Markup
+
+
+def page_of(findings: Findings) -> str:
+    """Return the page. It shows identifiers only if the user has asked for them."""
     audit = findings.audit()
-    importances = findings.importances()
+    source = findings.given.source
     parts = _numeric_parts(findings) if findings.table.is_numeric else _class_parts(findings)
-    text = _template().render(
+    return _template().render(
         found=findings,
         table=findings.table,
         result=findings.result,
-        shows_identifiers=options.identifier is not None,
+        rival=findings.checked.rival,
         notes=[getattr(note, "discreet", note) for note in findings.table.notes],
         name=findings.score_name,
         score_names=SCORE_NAMES,
         n_scored=len(findings.checked.assessment.rows),
-        source="standard input" if source == "-" else Path(source).name,
+        source="a data frame" if source is None else "standard input" if source == "-" else Path(source).name,
         version=__version__,
         headline=wording.headline(findings),
         warnings=wording.warning_texts(findings),
+        n_doubts=wording.n_doubts(findings),
+        limitations=wording.limitations(findings),
         conclusions=wording.conclusions(findings),
+        other_notes=wording.other_notes(findings),
         scale_start=_scale_start(findings, parts["by_guessing"]),
         curve=inline_svg(lambda ax: plot.learning_curve(findings.result, ax=ax)),
-        importances=importances,
-        feature_charts=_feature_charts(findings, importances, [name for name, _ in parts["legend"]]),
+        charts=list(islice(_charts(findings, [name for name, _ in parts["legend"]]), MOST_FEATURES_DRAWN)),
         audit=audit,
         suspects=audit.suspects[:MOST_SUSPECTS],
         **parts,
     )
-    with replacing(path, "w", [source], encoding="utf-8", errors="replace") as file:
-        file.write(text)
+
+
+def write_page(findings: Findings, page: str, path: str) -> None:
+    """Write the findings' page to a file that is no more readable than the table's."""
+    sources = list(filter(None, [findings.given.source]))
+    with replacing(path, "w", sources, encoding="utf-8", errors="replace") as file:
+        file.write(page)
 
 
 def _class_parts(findings: Findings) -> dict[str, Any]:
     class_sizes = pd.Series(findings.table.labels).value_counts()
     drawn_classes = sorted(class_sizes.index[: len(PALETTE)].tolist())  # The largest.
+    if len(class_sizes) == 2:
+        drawn_classes = [findings.result.positive]
     predictions: Any = findings.checked.figures.performances[0].predictions
     draw = partial(draw_precision_and_recall, predictions=predictions, goals=findings.goals)
     return {
         "n_classes": len(class_sizes),
-        "by_guessing": class_sizes.max() / class_sizes.sum(),
+        "by_guessing": np.bincount(predictions.labels).max() / len(predictions.labels),
+        "n_positive": np.sum(predictions.labels == predictions.positive),
+        "thresholds": thresholds_of(predictions),
         "score_chart": inline_svg(draw, height=2.9),
         "confusion": _confusion_chart(findings) if len(class_sizes) <= MOST_NAMED else None,
         "legend": list(zip(drawn_classes, colours(len(drawn_classes)), strict=True)),
@@ -106,14 +121,17 @@ def _template() -> Template:
         trim_blocks=True,
     )
     environment.filters["percent"] = "{:.1%}".format
+    environment.filters["amount"] = amount
     environment.filters["thousands"] = "{:,}".format
     environment.filters["as_score"] = lambda score, name: "none" if math.isnan(score) else shown(name, score)
     return environment.get_template("page.html")
 
 
 def _scale_start(findings: Findings, by_guessing: float) -> float:
-    """Return where the scale begins: the tenth below the range, the goal and plain guessing."""
+    """Return where the scale begins: the tenth below the range, the goal, the rival and plain guessing."""
     lowest = min(1 - findings.result.upper, by_guessing, findings.goals.get(findings.score_name, 1))
+    if rival := findings.checked.rival:
+        lowest = min(lowest, rival.scores[findings.score_name])
     return max(math.floor(10 * lowest - 0.01), 0) / 10
 
 
@@ -136,32 +154,36 @@ def _short_names(names: list[str]) -> dict[str, str]:
     return {name: f"{number:2}. {shortened(name, 11)}" for number, name in enumerate(names, 1)}
 
 
-def _feature_charts(findings: Findings, importances: pd.Series, classes: list[Any]) -> dict[str, Markup]:
-    """Return, by name, a chart of each of the most important features."""
+def _charts(findings: Findings, classes: list[Any]) -> Iterator[Chart]:
+    """Yield a chart of each feature but free text and vectors, first those that lead by either measure."""
     table = findings.table
-    kinds = dict(zip(table.schema.names, table.schema.kinds, strict=True))
-    charts = {}
-    for name in importances.index[:MOST_FEATURES_DRAWN]:
-        cells = table.features[name]
-        if kinds[name] == "category":
-            cells = cells.astype(object)
-        if kinds[name] == "category" and _may_identify(name, cells):
-            ranked = cells.value_counts().index
-            cells = cells.map({level: f"value {rank}" for rank, level in enumerate(ranked, 1)}).astype(object)
-        is_date = kinds[name] == "date"
-        draw = partial(draw_by_class, cells=cells, labels=table.labels, classes=classes, is_date=is_date)
+    encoder = findings.checked.assessment.task.encoder
+    positions = {table.schema.names[at]: at for at in {*encoder.columns()} - {*encoder.free_text()}}
+    figures = np.nan_to_num([[each.importance, each.alone] for each in findings.importances])
+    strengths = (figures / np.maximum(figures.max(axis=0), 1e-12)).sum(axis=1)
+    for number in np.argsort(-strengths, kind="stable"):
+        column, _, _, part, _ = findings.importances[number]
+        if column not in positions:
+            continue
+        ways = bins_of(table.features[column], table.schema.kinds[positions[column]], MOST_BARS)
+        codes, names = _bars(next(bins for bins in ways if bins.part == part))
+        draw = partial(draw_shares, codes=codes, names=names, labels=table.labels, classes=classes)
         if table.is_numeric:
-            draw = partial(draw_against_target, cells=cells, y=table.labels, is_date=is_date)
-        charts[name] = inline_svg(draw, height=2.0)
-    return charts
+            draw = partial(draw_target, codes=codes, names=names, y=table.labels)
+        if len(names) > 1:
+            inches = 0.55 + len(names) * BAR_INCHES * (0.75 if len(names) > 2 * MOST_BARS else 1)
+            yield Chart(column, part, inline_svg(draw, height=inches))
 
 
-def _may_identify(name: str, cells: pd.Series) -> bool:
-    """Tell whether a category's levels may name people, so that a chart must number them instead."""
-    levels = cells.dropna().unique()
-    if any(map(PERSONAL_VALUE.search, levels)):
-        return True
-    if len(levels) <= MOST_ANSWERS:
-        return False
-    is_rare = cells.count() < FEWEST_OF_A_NAMED_LEVEL * len(levels)
-    return is_rare or is_identifier_name(name) or bool(PERSONAL_NAME.search(name))
+def _bars(bins: Bins) -> tuple[Integers, list[str]]:
+    """Return each row's bar, and the names of the bars. Of many levels, the rarer ones share one."""
+    codes = bins.codes
+    n_named = bins.n_known
+    if bins.kind == "levels" and bins.n_known > MOST_BARS + 1:
+        n_named = int(np.sum(np.bincount(codes)[:MOST_BARS] >= FEWEST_OF_A_NAMED_LEVEL))
+        codes = np.where(codes < bins.n_known, np.minimum(codes, n_named), codes)
+    filled, codes = np.unique(codes, return_inverse=True)
+    names = [bins.describe(code).discreet for code in filled.tolist()]
+    if n_named < bins.n_known:
+        names[n_named] = f"{bins.n_known - n_named:,} others" if n_named else "filled in"
+    return codes, [shortened(name, 22) if bins.kind == "levels" else name for name in names]

@@ -2,12 +2,14 @@
 
 import math
 import shlex
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from parzen._tables.read.options import FILE_ORDER
+from parzen._tables.report.bins import written
 from parzen._tables.report.findings import Findings
+from parzen._tables.report.goals import ERRORS
 from parzen._tables.verdict.leakage.search import KINDS, Leakage
-from parzen._tables.verdict.scores import SCORE_NAMES, shown
+from parzen._tables.verdict.scores import SCORE_NAMES, amount, shown
 
 LEAST_GAIN = 0.005
 """In accuracy or R². Less than this is not worth collecting more rows for."""
@@ -21,8 +23,13 @@ class Conclusion(NamedTuple):
 
 
 class WarningText(NamedTuple):
-    """The held-out `score` on the `condition` that avoids some leakage, and the `flags` that avoid it."""
+    """The held-out `score` on the `condition` that avoids some leakage, and the `flags` that avoid it.
 
+    Unless it `is_decisive`, it matters only for some uses, and casts no doubt on the other figures.
+    """
+
+    kind: str
+    is_decisive: bool
     title: str
     finding: str
     condition: str
@@ -34,8 +41,12 @@ class WarningText(NamedTuple):
 
 def in_units(findings: Findings, share: float) -> str:
     """Return the root mean squared error that leaves a share of a numeric target's variance."""
-    error = float(f"{findings.result.deviation * math.sqrt(share):.3g}")
-    return f"{error:,.0f}" if 1000 <= error < 1e15 else f"{error:.3g}"
+    return amount(findings.result.deviation * math.sqrt(share))
+
+
+def n_doubts(findings: Findings) -> int:
+    """Return how many of the warnings cast doubt on the figures."""
+    return sum(KINDS[warning.kind].is_decisive for warning in findings.result.warnings)
 
 
 def headline(findings: Findings) -> str:
@@ -43,8 +54,8 @@ def headline(findings: Findings) -> str:
     result = findings.result
     name = findings.score_name
     least, best, most = (shown(name, 1 - error) for error in (result.upper, result.estimate, result.lower))
-    opening = "Taking the table as it stands, the" if result.warnings else "The"
-    confidence = "and lies" if result.warnings else "and very likely"
+    opening = "Taking the table as it stands, the" if n_doubts(findings) else "The"
+    confidence = "and lies" if n_doubts(findings) else "and very likely"
     sentence = f"{opening} best reachable {SCORE_NAMES[name]} is about {best}, "
     sentence += f"{confidence} between {least} and {most}."
     if findings.table.is_numeric:
@@ -64,6 +75,8 @@ def warning_texts(findings: Findings) -> list[WarningText]:
         least, most = (shown(name, 1 - error) for error in (warning.upper, warning.lower))
         conditions = " and ".join(each.condition for each in figures.leakages[: number + 1])
         text = WarningText(
+            leakage.kind,
+            KINDS[leakage.kind].is_decisive,
             KINDS[leakage.kind].title,
             leakage.finding,
             conditions,
@@ -79,9 +92,9 @@ def _advice(leakage: Leakage) -> tuple[str, list[str]]:
     """Return what to do, and the flags that do it."""
     kind = KINDS[leakage.kind]
     names = leakage.columns or ([FILE_ORDER] if leakage.is_in_file_order else [])
-    if names:
+    if names and leakage.kind != "place":  # Coordinates are no regions.
         return f"{kind.advice} run again with", [f"{kind.flag} {shlex.quote(str(name))}" for name in names]
-    content = "group" if leakage.kind == "related" else "time"
+    content = {"related": "group", "place": "region"}.get(leakage.kind, "time")
     return f"{kind.advice} add a column with each row's {content}. Then run again with", [
         f"{kind.flag} COLUMN"
     ]
@@ -91,9 +104,32 @@ def warning_lines(findings: Findings) -> list[str]:
     """Return each warning as one line, for the terminal."""
     return [
         f"Warning: {text.finding} {text.condition.capitalize()}, {text.detail} "
-        f"{text.advice} {' '.join(text.flags)}."
+        f"{text.advice} {' '.join(text.flags)}. If this does not apply, pass --dismiss {text.kind}."
         for text in warning_texts(findings)
     ]
+
+
+def limitations(findings: Findings) -> list[Conclusion]:
+    """Return why the best possible may lie outside the range. A verdict's reason need not be repeated."""
+    checked = findings.checked
+    reason = findings.verdict.reason if findings.verdict is not None else ""
+    found = []
+    if caveats := [caveat for caveat in checked.caveats if caveat not in reason]:
+        found.append(Conclusion("The best possible may be higher.", " ".join(caveats)))
+    if checked.rival and checked.rival.doubt and checked.rival.doubt not in reason:
+        found.append(Conclusion("Check your model's predictions.", checked.rival.doubt))
+    return found
+
+
+def other_notes(findings: Findings) -> list[str]:
+    """Return the notes that are no part of the `verdict_lines`."""
+    rival = findings.checked.rival
+    return [note for note in findings.notes if note not in (*findings.checked.caveats, rival and rival.doubt)]
+
+
+def verdict_lines(findings: Findings) -> list[str]:
+    """Return the verdict, for the terminal."""
+    return [headline(findings), *map(" ".join, [*limitations(findings), *conclusions(findings)])]
 
 
 def conclusions(findings: Findings) -> list[Conclusion]:
@@ -102,8 +138,10 @@ def conclusions(findings: Findings) -> list[Conclusion]:
     if findings.verdict is not None:
         goals = " and ".join(_goal_text(name, goal) for name, goal in findings.goals.items())
         found.append(Conclusion(f"Your goal of {goals}: {findings.verdict}.", findings.verdict.reason))
-    if findings.result.warnings:
-        noun = "warning" if len(findings.result.warnings) == 1 else "warnings"
+    if rival := findings.checked.rival:
+        found.append(Conclusion(_on_rival(rival), rival.text))
+    if n_doubts(findings):
+        noun = "warning" if n_doubts(findings) == 1 else "warnings"
         found.append(
             Conclusion(f"Settle the {noun} first.", "Until then, the other figures may promise too much.")
         )
@@ -126,7 +164,17 @@ def conclusions(findings: Findings) -> list[Conclusion]:
     return [*found, _on_more_rows(findings), Conclusion(f"The best kind of model: {best.kind}.", reason)]
 
 
+def _on_rival(rival: Any) -> str:
+    if rival.gap.least > 0:
+        return "Your model can be improved."
+    if rival.gap.most <= 2 * LEAST_GAIN:
+        return "Your model is about as good as any can be."
+    return "Your model may be as good as any can be."
+
+
 def _goal_text(name: str, goal: float) -> str:
+    if name in ERRORS:
+        return f"{SCORE_NAMES[name]} {written(goal)}"
     if name == "accuracy":
         return f"{100 * goal:g}%"
     is_share = shown(name, goal).endswith("%")

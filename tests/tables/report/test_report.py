@@ -1,0 +1,188 @@
+"""`parzen.report`: its data frames, its page and its file."""
+
+import html
+import json
+import re
+import stat
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from click.testing import CliRunner
+from sklearn.metrics import accuracy_score, log_loss, r2_score
+
+import parzen
+from parzen._tables.cli import main
+
+N = 400
+
+
+def make_houses():
+    """Prices that are higher where the age is missing, and noisier in the east. Two have no target."""
+    random = np.random.default_rng(0)
+    area, zone = random.uniform(50, 250, N).round(1), random.choice(["north", "south", "east", "west"], N)
+    age = np.where(random.random(N) < 0.3, np.nan, random.integers(0, 80, N))
+    truth = 20_000 * area + 1_500_000 * np.isnan(age)
+    price = (truth + 200_000 * np.where(zone == "east", 4, 1) * random.normal(size=N)).round()
+    price[[3, 50]] = np.nan
+    columns = {"id": np.arange(N), "area": area, "age": age, "zone": zone, "price": price}
+    return pd.DataFrame(columns | {"mine": (20_000 * area + 450_000).round()}, random.permutation(N) // 2)
+
+
+HOUSES = make_houses()
+
+
+@pytest.fixture(scope="module")
+def houses():
+    return parzen.report(HOUSES, "price", goal={"mae": 1_500_000}, rival="mine")
+
+
+@pytest.fixture(scope="module")
+def signs():
+    """Report on truth values, under names that are numbers. The last 60 rows copy its first."""
+    random = np.random.default_rng(1)
+    table = pd.DataFrame(random.normal(size=(240, 2)), columns=[2, 0])
+    table[1] = table[0] + 0.5 * random.normal(size=240) > -0.7
+    table = pd.concat([table, table[:60]])
+    chances = 1 / (1 + np.exp(-3.4 * (table[0].to_numpy() + 0.7)))  # Of True, though False is the rarer.
+    return table, parzen.report(table, 1, rival=chances)
+
+
+def page_of(report):
+    return html.unescape(
+        re.fullmatch('<iframe sandbox [^<>]*srcdoc="([^"<>]*)"></iframe>', report._repr_html_())[1]
+    )
+
+
+def test_the_command_gives_the_same_figures(houses, tmp_path):
+    HOUSES.to_csv(tmp_path / "t.csv", index=False)
+    flags = ["--goal", "mae=1,500,000", "--rival", "mine", "--json"]  # The target is the last other column.
+    assert (
+        json.loads(CliRunner().invoke(main, ["report", str(tmp_path / "t.csv"), *flags]).stdout)
+        == houses.to_dict()
+    )
+
+
+def test_predictions_follow_the_frames_rows_and_give_the_scores(houses):
+    found = houses.predictions
+    assert found.index.equals(HOUSES.index)
+    is_known = HOUSES.price.notna().to_numpy()
+    np.testing.assert_array_equal(found.prediction.notna(), is_known)
+    assert r2_score(HOUSES.price[is_known], found.prediction[is_known]) == pytest.approx(
+        houses.to_dict()["scores"]["r2"]
+    )
+
+
+def test_classes_keep_their_type_and_copies_share_a_prediction(signs):
+    table, report = signs
+    found, scores = report.predictions, report.to_dict()["scores"]
+    assert list(found) == ["prediction", "probability_False", "probability_True"]
+    pd.testing.assert_frame_equal(found[240:], found[:60])
+    assert accuracy_score(table[1][:240], found.prediction[:240]) == scores["accuracy"]
+    assert log_loss(table[1][:240], found.probability_True[:240]) == pytest.approx(scores["log_loss"])
+    assert report.importances.index.tolist() == [0, 2, "rival"]
+
+
+def test_a_rivals_probabilities_are_read_as_the_class_that_they_fit(signs):
+    table, report = signs
+    found = report.to_dict()
+    assert found["positive"] == "False" and "fit the class 'True'" in found["notes"][-1]
+    assert found["rival"]["scores"]["accuracy"] == accuracy_score(table[1][:240], table[0][:240] > -0.7)
+
+
+def test_the_rival_is_scored_and_is_no_feature(houses):
+    rival = houses.to_dict()["rival"]
+    known = HOUSES.dropna(subset="price")
+    assert rival["scores"]["r2"] == pytest.approx(r2_score(known.price, known.mine))
+    assert rival["gap"]["least"] > 0.1
+    assert rival["text"] in repr(houses) and rival["text"] in html.unescape(page_of(houses))
+
+
+def test_importances_cover_every_column_and_agree_with_a_direct_look(houses):
+    found = houses.importances
+    assert found.index.tolist() == ["area", "age", "zone", "mine", "id"]
+    assert "identifier" in found.note["id"] and "rival" in found.note["mine"]
+    known = HOUSES.dropna(subset="price").reset_index()
+    by_gaps = r2_score(known.price, known.price.groupby(known.age.isna()).transform("mean"))
+    assert found.alone["age"] == pytest.approx(by_gaps, abs=0.02)
+    assert found.alone["area"] == pytest.approx(known.area.corr(known.price) ** 2, abs=0.03)
+    assert found.alone["zone"] < 0.01
+
+
+def test_the_worst_segment_has_the_error_of_its_predictions(houses):
+    squares = np.square(houses.predictions.prediction.to_numpy() - HOUSES.price)
+    east = squares[HOUSES.zone == "east"].dropna()
+    ((column, condition, *figures),) = houses.segments.to_numpy()
+    assert (column, condition) == ("zone", "zone is 'east'")
+    assert figures == pytest.approx([len(east), east.mean() ** 0.5, (east.mean() / squares.mean()) ** 0.5])
+    assert condition in html.unescape(page_of(houses))
+
+
+def test_the_page_writes_amounts_in_full_and_draws_missing_cells(houses):
+    page = page_of(houses)
+    drawn = re.findall(r">([^<>]*)</text>", page)
+    n_missing = HOUSES.dropna(subset="price").age.isna().sum()
+    assert {"missing", str(n_missing), "4,000,000"} <= set(drawn)
+    assert not re.search(r"\de[+-]?\d", re.sub("(?s)<style.*?</style>|<[^>]*>", " ", page) + repr(houses))
+    assert "Your goal of MAE 1,500,000: reachable." in repr(houses)
+
+
+def test_the_bold_threshold_has_the_pages_recall_and_precision(signs):
+    _, report = signs
+    scores = report.to_dict()["scores"]
+    cells = re.findall(">([^<>]+)</td>", re.search('<tr class="usual">.*', page_of(report))[0])
+    assert cells[2:4] == [f"{scores['recall']:.1%}", f"{scores['precision']:.1%}"]
+
+
+def test_a_files_report_under_time(tmp_path, monkeypatch):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"x": random.normal(size=120)})
+    table.assign(y=table.x + 0.3 * random.normal(size=120)).to_csv(tmp_path / "t.csv", index=False)
+    (tmp_path / "t.csv").chmod(0o600)
+    (tmp_path / "other.csv").write_text("a,b\n1,2\n")
+    monkeypatch.chdir(tmp_path)
+    report = parzen.report("t.csv", "y", time=np.arange(120), goal=0.999)
+    assert report.predictions.index.tolist() == list(range(2, 122))
+    np.testing.assert_array_equal(report.predictions.prediction.isna(), np.arange(120) < 60)
+    assert "cannot tell" in repr(report) and repr(report).count("too few") == 1
+    assert "too few" in page_of(report).split("</section>")[0]
+
+    monkeypatch.chdir(tmp_path.parent)
+    for name, message in ("t.csv", "an input"), ("other.csv", "not a web page"):
+        with pytest.raises(ValueError, match=message):
+            report.save(tmp_path / name)
+    report.save(tmp_path / "page.html")
+    assert (tmp_path / "page.html").read_text("utf-8") == page_of(report)
+    assert stat.S_IMODE((tmp_path / "page.html").stat().st_mode) == 0o600
+
+
+def test_an_arrow_table_is_read_as_its_data_frame_is(houses):
+    table = pa.Table.from_pandas(HOUSES, preserve_index=False)
+    assert parzen.report(table, "price", drop="mine").to_dict()["scores"] == houses.to_dict()["scores"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"target": "prise"}, "Did you mean 'price'"),
+        ({"group": [1, 2]}, "one entry for each of the 400 rows"),
+        ({"goal": {"auc": 0.9}}, "The target is a number"),
+        ({"dismiss": "all"}, "no warning 'all'"),
+        ({"rival": HOUSES.price}, "both the target and the rival"),
+        ({"table": HOUSES[:0]}, "empty"),
+    ],
+)
+def test_a_mistake_is_named(arguments, message):
+    with pytest.raises(ValueError, match=message):
+        parzen.report(**{"table": HOUSES, "target": "price"} | arguments)
+
+
+def test_the_name_stays_a_function_and_loads_late():
+    script = (
+        "import sys, parzen, parzen._tables.report.goals; assert 'numpy' not in sys.modules; "
+        "assert callable(parzen.report) and 'matplotlib' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)
