@@ -41,7 +41,10 @@ ATOM = 10.0  # A value is an atom if its count is so many times the median count
 ATOM_SHARE = 0.01  # ...or is over ATOM and over this share of all the rows.
 
 # The repeats are not copies if any of these reaches its share of the number of rows that repeat.
-MIXED_LABELS_SHARE = 0.1  # The rows that occur with more than one label.
+MIXED_LABELS_SHARE = 0.1  # The rows that occur with more than one label...
+MIXED_NUMBERS_SHARE = (
+    0.5  # ...or with more than one value of a numeric target, as nearly all would by chance.
+)
 SHUFFLED_TWINS_SHARE = 0.2  # The rows that coincide once each feature is shuffled on its own.
 NEAR_TWINS_SHARE = 0.5  # The rows that differ from another in just one discrete feature.
 
@@ -224,20 +227,23 @@ def even_spacing(gaps: Floats, weights: Floats | None = None) -> float:
 
 
 class _Repeats(NamedTuple):
-    """The distinct `rows`, of shape (m, d), how many of them repeat, and how many have several labels."""
+    """The distinct `rows`, of shape (m, d), how many of them repeat, and whether many have several labels."""
 
     rows: Floats
     n_repeated: int
-    n_mixed: int
+    are_mixed: bool
 
 
 def _count_repeats(merged: Samples, counts: Floats | Integers) -> _Repeats:
     if merged.labels is None:
-        return _Repeats(merged.X, int(np.sum(counts > 1)), 0)
+        return _Repeats(merged.X, int(np.sum(counts > 1)), False)
     firsts, numbers = find_duplicates(merged.X)
     totals = np.bincount(numbers, counts)
     n_labels = np.bincount(numbers)
-    return _Repeats(merged.X[firsts], int(np.sum(totals > 1)), int(np.sum(n_labels > 1)))
+    n_repeated = int(np.sum(totals > 1))
+    is_numeric = merged.labels.dtype.kind == "f" and len(np.unique(merged.labels)) > FEW_VALUES
+    share = MIXED_NUMBERS_SHARE if is_numeric else MIXED_LABELS_SHARE
+    return _Repeats(merged.X[firsts], n_repeated, bool(np.sum(n_labels > 1) > share * n_repeated))
 
 
 def _are_mostly_near(repeats: _Repeats, n_near: int) -> bool:
@@ -246,7 +252,7 @@ def _are_mostly_near(repeats: _Repeats, n_near: int) -> bool:
 
 
 def _exceed_chance(repeats: _Repeats, space: Any = None) -> bool:
-    if repeats.n_mixed > MIXED_LABELS_SHARE * repeats.n_repeated:
+    if repeats.are_mixed:
         return False
     rows = repeats.rows if space is None else space.features(repeats.rows)
     if rows is None:
