@@ -20,7 +20,6 @@ from parzen._storage import container, registry
 from parzen._tables.analysis.tuning import tune
 from parzen._tables.analysis.unlabelled import estimate_density
 from parzen._tables.columns.table import load_table
-from parzen._tables.ensemble.base_models import BASE_MODELS
 from parzen._tables.ensemble.base_models.additive import BASIS_SIZES, N_COLUMNS
 from parzen._tables.ensemble.learners import LEARNERS
 from parzen._tables.read.options import Options
@@ -61,12 +60,13 @@ def witnessed(kind):
     model = kind().fit(table, amounts if is_numeric else np.digitize(amounts, [0, 1]))
     tree = registry.to_tree(model)
     ensemble = tree.state["ensemble"]
-    width = len(ensemble["witnesses"]["additive"]["intercept"])
-    ensemble["witnesses"]["additive"]["terms"] = [
-        [term, [0, 1][: N_COLUMNS[term]], random.normal(size=(size, width)) / 4]
+    models = ensemble["base_models"]["models"]
+    additive = next(each["additive"] for each in models if each["name"] == "additive model")
+    additive["terms"] = [
+        [term, [0, 1][: N_COLUMNS[term]], random.normal(size=(size, len(additive["intercept"]))) / 4]
         for term, size in BASIS_SIZES.items()
     ]
-    ensemble["witness_weights"] = dict.fromkeys(BASE_MODELS, 0.2)
+    ensemble["base_weights"] = {each["name"]: 0.2 for each in models}
     learners = ["k-neighbors-mean", "radial-basis"] if is_numeric else ["k-neighbors"]
     settings = [[next(iter(LEARNERS[learner].rules.values()))] for learner in learners]
     tree.state["leading_view"] = None

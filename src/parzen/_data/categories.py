@@ -54,7 +54,7 @@ def spell(value: Any) -> str:
     if isinstance(value, bytes):
         text = value.decode(errors="surrogateescape")
         return text if " ".join(text.split()).isprintable() else value.hex()  # As a binary identifier needs.
-    return str(value)
+    return str(value.tolist() if isinstance(value, np.ndarray) else value)  # NumPy would shorten an array.
 
 
 def category_key(text: str, keep_case: bool) -> str:
@@ -80,9 +80,15 @@ def without_serial_numbers(cells: pd.Series) -> pd.Series:
     return cells.astype("string").str.replace(r"[\W_]+[^\W_]*$|(?<=\D)\d+$", "", regex=True)
 
 
+def holds_collections(cells: pd.Series) -> bool:
+    """Tell whether some cells are lists, arrays or the like, which pandas cannot compare."""
+    is_mixed = cells.dtype == object and infer_dtype(cells).startswith("mixed")
+    return is_mixed and any(isinstance(cell, list | tuple | set | dict | np.ndarray) for cell in cells)
+
+
 def spell_levels(cells: pd.Series) -> pd.Series:
     """Return the level of each cell of a data frame's column; a missing cell stays missing."""
-    codes, distinct = pd.factorize(cells)
+    codes, distinct = pd.factorize(cells.map(spell, "ignore") if holds_collections(cells) else cells)
     levels = np.array([*map(_spell_level, distinct), None], object)  # A missing cell has the code -1.
     return pd.Series(levels[codes], name=cells.name)
 

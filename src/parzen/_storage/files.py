@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from parzen._storage import container, registry, values, version1, version2
+from parzen._storage import container, registry, values, version1, version2, version3
 from parzen._storage.kinds import KIND_BY_SUFFIX, Kind, check_same_kind, kind_of
 
 # What Python and NumPy raise when a value from a file has another type or shape than the code expects.
@@ -75,6 +75,10 @@ def load(path: str | os.PathLike[str]) -> Any:
 def read_tree(contents: container.Contents) -> Any:
     """Return a file's tree of plain values, in the current version of the format."""
     if contents.version == 1:
-        return version2.migrate(version1.migrate(contents.header_json, contents.tensors))
-    tree = values.from_tensors(contents.tensors)
-    return version2.migrate(tree) if contents.version == 2 else tree
+        tree = version1.migrate(contents.header_json, contents.tensors)
+    else:
+        tree = values.from_tensors(contents.tensors)
+    for version, migrate in (2, version2.migrate), (3, version3.migrate):
+        if contents.version <= version:
+            tree = migrate(tree)
+    return tree

@@ -16,6 +16,7 @@ from parzen._engine import Floats, Integers, Workers
 from parzen._estimators.state import State, Stateful, require
 from parzen._tables.columns.encoder import Encoder
 from parzen._tables.columns.schema import Schema, export_schema, restore_schema
+from parzen._tables.columns.stored import export_encoder, restore_encoder
 from parzen._tables.ensemble import View, stored
 from parzen._tables.read.chunk import chunk_of_frame
 from parzen._tables.read.options import Options
@@ -75,7 +76,7 @@ class TableModel:
         names = [str(name) for name in (estimator.feature_names_in_ if has_names else range(d))]
         kinds = ["number"] * d
         formats = {}
-        if encoder := getattr(estimator, "_encoder", None):
+        if (encoder := getattr(estimator, "_encoder", None)) and not encoder.takes_whole_rows:
             kinds = ["category"] * d  # Any cell is a valid category, so the unused columns cannot fail.
             for feature in encoder.features:
                 if feature.levels is None:
@@ -108,8 +109,11 @@ class TableModel:
     def count_unseen(self, features: pd.DataFrame) -> dict[str, int]:
         """Count, by column, the cells whose category the model does not know."""
         counts = {}
-        for feature in self.encoder.features if self.encoder else []:
-            if levels := (self.scaling is None and feature.coded_levels) or feature.levels:
+        encoder = self.encoder or Encoder([])
+        are_texts = {each.column for each in encoder.derived}  # A new text is read by its n-grams.
+        for feature in encoder.features:
+            levels = (self.scaling is None and feature.coded_levels) or feature.levels
+            if levels and feature.column not in are_texts:
                 cells = features.iloc[:, feature.column]
                 counts[cells.name] = int((cells.notna() & ~cells.isin(levels)).sum())
         return counts
@@ -136,10 +140,11 @@ class TableModel:
         """Return the rows with no missing cell or, if the model fills those in, with any cell at all."""
         if self.encoder is None:
             return np.flatnonzero(features.notna().all(axis=1))
-        used = self.encoder.features
-        if all(feature.marks_missing for feature in used):  # It has learned what a gap means in each.
+        encoder = self.encoder
+        has_learned_gaps = not encoder.free_text() and all(each.marks_missing for each in encoder.features)
+        if has_learned_gaps or encoder.takes_whole_rows:
             return np.arange(len(features))
-        return np.flatnonzero(features.iloc[:, [feature.column for feature in used]].notna().any(axis=1))
+        return np.flatnonzero(features.iloc[:, encoder.columns()].notna().any(axis=1))
 
     # The rows as numbers, whatever the estimator does with them.
 
@@ -159,7 +164,7 @@ class TableModel:
         X = (
             estimator._training_data().X
             if getattr(estimator, "_encoder", None) is None
-            else estimator._model.ensemble.X
+            else estimator._model.ensemble.rows.X
         )
         return X if isinstance(X, np.ndarray) else None
 
@@ -193,6 +198,7 @@ class TableModel:
     predict_or_reject = _TakesRows()
     predict_set = _TakesRows()
     predict_interval = _TakesRows()
+    predict_quantiles = _TakesRows()
     decision_function = _TakesRows()
     score = _TakesRows()
     explain = _TakesRows()
@@ -221,7 +227,10 @@ class TableModel:
     def _train(self, method: Any, /, X: Any, *arguments: Any, **named: Any) -> Any:
         """Fit the estimator on new rows, with the preparation as it is."""
         check_in_memory(X, "Fitting a model from the command line")
-        result = method(self.prepared(self._read_features(X)), *arguments, **named)
+        features = self._read_features(X)
+        if self.scaling is None and self.encoder is not None:  # The estimator will learn its encoder again.
+            features = self.schema.with_dates(features)
+        result = method(self.prepared(features), *arguments, **named)
         self.lines = None
         self._share_categories()
         return self if result is self.estimator else result
@@ -252,7 +261,7 @@ class TableModel:
         scaling = None
         if self.scaling is not None:
             scaling = {
-                "encoder": stored.export_encoder(self.scaling.encoder),
+                "encoder": export_encoder(self.scaling.encoder),
                 "view": stored.export_view(self.scaling.view),
             }
         return {
@@ -270,7 +279,7 @@ class TableModel:
         scaling = None
         n_prepared = len(schema.names)
         if state["scaling"] is not None:
-            encoder = stored.restore_encoder(state["scaling"]["encoder"], len(schema.names))
+            encoder = restore_encoder(state["scaling"]["encoder"], len(schema.names))
             scaling = TableScaling(encoder, stored.restore_view(state["scaling"]["view"], encoder))
             n_prepared = scaling.view.n_components
         require(n_prepared == estimator.n_features_in_, "list of columns")

@@ -7,6 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import is_outlier_detector, is_regressor
 
+from parzen._tables.ensemble import AutoRegressor
 from parzen._tables.model import TableModel
 
 EXPLAINING_ROWS = 3
@@ -54,14 +55,11 @@ def _numbered(predictions: NDArray[Any]) -> Columns:
 
 
 def _predictions(estimator: Any, X: Any) -> Columns:
+    if isinstance(estimator, AutoRegressor):
+        answers = estimator._predict_with_interval(X, COVERAGE)
+        return dict(zip(["prediction", "lower", "upper"], answers.T, strict=True))
     predictions = estimator.predict(X)
-    if predictions.ndim > 1:
-        return _numbered(predictions)
-    columns = {"prediction": predictions}
-    if hasattr(estimator, "predict_interval"):
-        reach = estimator._reach(COVERAGE)  # `predict_interval` would predict again.
-        columns |= {"lower": predictions - reach, "upper": predictions + reach}
-    return columns
+    return _numbered(predictions) if predictions.ndim > 1 else {"prediction": predictions}
 
 
 def _outliers(estimator: Any, X: Any) -> Columns:

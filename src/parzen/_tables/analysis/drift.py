@@ -12,6 +12,9 @@ import numpy as np
 import pandas as pd
 
 from parzen._engine import Floats, sample_rows
+from parzen._tables.columns.dates import Gap
+from parzen._tables.columns.encoder import Feature
+from parzen._tables.columns.vectors import Vector
 from parzen._tables.messages import listed
 from parzen._tables.model import TableModel
 
@@ -90,6 +93,9 @@ class Drift:
         by_chance = math.sqrt(surprise / 2 * (1 / self.n_sampled + 1 / self.n_training))
         least_far = min(FAR_SHARE + 3 / self.n_training + 2 / self.n_sampled, 0.9)
         has_moved = (shifts > LEAST_SHIFT + by_chance) | (self.far_counts / self.n_rows > least_far)
+        if encoder := self.model.encoder:  # New rows are expected to have new texts, and later times.
+            times = [feature.column for feature in encoder.features if feature.is_time]
+            has_moved &= encoder.of_kind(Feature, Gap, Vector) & ~np.isin(encoder.sources(), times)
         sources = self.model.sources()
         descriptions: dict[int, str] = {}
         for encoded in np.argsort(-shifts, kind="stable"):
@@ -140,7 +146,7 @@ def _missing_shares(model: TableModel, training_rows: Floats) -> Floats:
     shares = np.ones(len(model.schema.names))
     sources = model.sources()
     for feature in model.encoder.features:
-        is_set = training_rows[:, sources == feature.column] > 0.5
+        is_set = training_rows[:, sources == feature.column][:, : feature.width] > 0.5
         if feature.levels is not None:  # A rare level, like a missing cell, sets none of the indicators.
             shares[feature.column] = 1 - is_set.any(axis=1).mean()
         else:

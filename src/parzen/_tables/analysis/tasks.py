@@ -14,7 +14,8 @@ SEARCHED_ROWS = 20_000
 
 def task_of(table: Table) -> Task:
     """Return the table's rows, encoded."""
-    return read_task(table.features, table.labels, table.groups, table.times, table.is_numeric)
+    features = table.schema.with_dates(table.features)
+    return read_task(features, table.labels, table.groups, table.times, table.is_numeric)
 
 
 def leak_notes(table: Table) -> list[str]:

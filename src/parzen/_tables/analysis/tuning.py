@@ -10,6 +10,7 @@ from sklearn.preprocessing import normalize
 from parzen import KNeighborsClassifier, KNeighborsRegressor, ParzenClassifier, ParzenRegressor, PNNClassifier
 from parzen._engine import Floats, Workers
 from parzen._tables.analysis.tasks import task_of
+from parzen._tables.columns.choice import notes_on
 from parzen._tables.columns.encoder import warn_of
 from parzen._tables.columns.table import Table
 from parzen._tables.ensemble import (
@@ -56,7 +57,7 @@ def tune(
         progress(0.0, "trying scalings")
         task = task_of(table)
         if "auto" not in methods:  # Otherwise its fit gives these warnings.
-            warn_of(task.encoder.notes(table.features, with_codes=False))
+            warn_of(notes_on(task.encoder, table.features, with_codes=False))
         yield from _tune_plain(table, task, plain, seed, progress, remote)
     if "auto" in methods:
         yield _tune_auto(table, seed, portion(progress, 0.5 if plain else 0.0, 1.0))
@@ -108,7 +109,8 @@ def _pnn_normalization(task: Task, view: View, seed: int) -> str:
 
 def _tune_auto(table: Table, seed: int, progress: Progress) -> Tuned:
     kind = AutoRegressor if table.is_numeric else AutoClassifier
-    estimator = kind(seed, verbose=progress).fit(table.features, table.labels, table.groups, time=table.times)
+    features = table.schema.with_dates(table.features)
+    estimator = kind(seed, verbose=progress).fit(features, table.labels, table.groups, time=table.times)
     leader = estimator.trials_[0]
     setting = {"leading_rule": f"{leader['rule']} ({leader['view']})"}
     return Tuned("auto", TableModel(table.schema, estimator, lines=table.lines), setting)

@@ -1,44 +1,59 @@
-"""From a table with categories, dates and missing cells to finite numbers.
+"""From a table with categories, dates, text and missing cells to finite numbers.
 
 Categories are one-hot encoded, and a missing number takes the median, much as scikit-learn's
-`OneHotEncoder` and `SimpleImputer(add_indicator=True)` would do.
+`OneHotEncoder` and `SimpleImputer(add_indicator=True)` would do. `choice.py` fits an encoder.
 """
 
 import warnings
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy import sparse
 from sklearn.utils import check_array
 
-from parzen._data.categories import (
-    FEW_LEVELS,
-    MOST_CODES,
-    MOST_LEVELS,
-    common_levels,
-    level_codes,
-    share_outside,
-)
+from parzen._data.categories import level_codes
 from parzen._data.frames import TimeUnits, check_time_unit, foreign_frame, with_masks
 from parzen._engine import Floats, Integers
-from parzen._tables.columns import set_aside
-from parzen._tables.columns.kinds import NEGLIGIBLE_SHARE, is_category, read_numbers
-from parzen._tables.messages import listed
+from parzen._tables.columns.dates import Calendar, Gap
+from parzen._tables.columns.kinds import read_numbers
+from parzen._tables.columns.text import Text
+from parzen._tables.columns.vectors import Vector, as_one_column
 from parzen._tables.read.column import Format
 
-REMEDIES = {
-    set_aside.IDENTIFIER: " (convert it to floats or to the type 'category' to use it)",
-    set_aside.INDEX_OF_DATES: " (pass them as time=, or as numbers to use them)",
-}
-MOST_NAMED = 20
-"""Columns in one note."""
+WIDEST_MADE_DENSE = 1000  # Columns of a sparse matrix.
+
+Derived = Calendar | Gap | Text | Vector
+"""Features that are worked out from a column's cells."""
+
+
+class Rows(NamedTuple):
+    """Encoded rows.
+
+    Attributes
+    ----------
+    X : ndarray of shape (n, d)
+        Finite numbers, not yet scaled.
+    codes : ndarray of shape (n, n_coded)
+        The level of each category that has many, or -1 for another.
+    sparse : sparse array of shape (n, n_sparse)
+        The n-grams of texts, and long vectors. It usually has no columns.
+    """
+
+    X: Floats
+    codes: Integers
+    sparse: Any
+
+    def take(self, rows: Integers | slice) -> "Rows":
+        return Rows(self.X[rows], self.codes[rows], self.sparse[rows])
 
 
 @dataclass(frozen=True)
 class Feature:
-    """How one column of the table is encoded.
+    """How a column is encoded as a plain number or a category.
 
     Attributes
     ----------
@@ -52,9 +67,13 @@ class Feature:
     marks_missing
         Whether a number is followed by a 0/1 column that says where it was missing.
     coded_levels
-        The levels that `Encoder.codes` numbers, if the category has more than a few.
+        The levels that `Rows.codes` numbers, if the category has more than a few.
     format
         How the numbers or the times were written, if they were text.
+    limits
+        Dates are clipped to these, so that a trend is followed only a little beyond the training rows.
+    is_time
+        Whether these dates are the rows' times, so that new rows are expected to be later.
     """
 
     column: int
@@ -63,6 +82,8 @@ class Feature:
     marks_missing: bool = False
     coded_levels: list[str] | None = None
     format: Format | None = None
+    limits: tuple[float, float] | None = None
+    is_time: bool = False
 
     @property
     def width(self) -> int:
@@ -74,50 +95,62 @@ class Feature:
 
 @dataclass(frozen=True)
 class Encoder:
-    """The columns of a table that are used, in order. With none, it gives one column of zeros."""
+    """The plain `features` of a table, and after them the `derived` ones. With none, it gives zeros."""
 
     features: list[Feature]
+    derived: list[Derived] = field(default_factory=list)
 
-    def __call__(self, table: pd.DataFrame, time_units: TimeUnits | None = None) -> Floats:
-        """Return the table as numbers, of shape (n_rows, n_encoded).
+    def __call__(self, table: pd.DataFrame) -> Floats:
+        """Return the table's `Rows.X`."""
+        return self.encode(table).X
+
+    def encode(self, table: pd.DataFrame, time_units: TimeUnits | None = None) -> Rows:
+        """Return the table's rows, encoded.
 
         With the training table's `time_units`, refuse times where it had another kind of value.
         """
-        width = max(sum(feature.width for feature in self.features), 1)
-        encoded = np.zeros((len(table), width), order="F")  # It is filled a column at a time.
-        start = 0
-        for feature in self.features:
+        if self.takes_whole_rows and table.shape[1] > 1:
+            table = as_one_column(table.to_numpy(float))
+        X = np.zeros((len(table), len(self.sources())), order="F")  # It is filled a column at a time.
+        blocks = iter(np.split(X, np.cumsum([each.width for each in self._parts()]), axis=1))
+        numbers = {}
+        for feature, block in zip(self.features, blocks, strict=False):
             cells = table.iloc[:, feature.column]
             if feature.levels is None:
-                values, time_unit, _ = read_numbers(cells, feature.format or Format())
-                missing = np.isnan(values)
-                if time_unit and time_units is not None and not missing.all():
-                    check_time_unit(cells.name, time_unit, time_units.get(feature.column))
-                encoded[:, start] = np.where(missing, feature.fill, values)
-                if feature.marks_missing:
-                    encoded[:, start + 1] = missing
+                numbers[feature.column] = _encode_numbers(feature, cells, time_units, block)
             else:
-                codes = level_codes(cells, feature.levels)
-                rows = np.flatnonzero(codes >= 0)
-                encoded[rows, start + codes[rows]] = 1
-            start += feature.width
-        return np.ascontiguousarray(encoded)
-
-    def codes(self, table: pd.DataFrame) -> Integers:
-        """Return the level of each category of many, or -1 for another, of shape (n_rows, n_coded)."""
-        coded = self.coded_features()
-        codes = np.empty((len(table), len(coded)), np.int64)
-        for position, feature in enumerate(coded):
+                levels = level_codes(cells, feature.levels)
+                block[np.flatnonzero(levels >= 0), levels[levels >= 0]] = 1
+        matrices = [sparse.csr_array((len(table), 0), dtype=np.float32)]
+        for each, block in zip(self.derived, blocks, strict=False):
+            if isinstance(each, Calendar | Gap):
+                block[:] = each(*(numbers[column] for column in each.columns))
+            else:
+                block[:], matrix = each(table.iloc[:, each.column])
+                matrices += [] if matrix is None else [matrix]
+        codes = np.empty((len(table), len(self.coded_features())), np.int64)
+        for position, feature in enumerate(self.coded_features()):
             codes[:, position] = level_codes(table.iloc[:, feature.column], feature.coded_levels or [])
-        return codes
+        joined = matrices[-1] if len(matrices) <= 2 else sparse.hstack(matrices, "csr")
+        return Rows(np.ascontiguousarray(X), codes, joined)
+
+    def _parts(self) -> list[Feature | Derived]:
+        return [*self.features, *self.derived]
+
+    @property
+    def takes_whole_rows(self) -> bool:
+        """Whether the training table was a wide sparse matrix, whose rows are one column of vectors."""
+        return any(isinstance(each, Vector) and each.is_whole_row for each in self.derived)
+
+    # What is read.
 
     def columns(self) -> list[int]:
         """Return the positions of the table's columns that are read, ascending."""
-        return [feature.column for feature in self.features]
+        return sorted({each.column for each in self._parts()})
 
     def free_text(self) -> list[int]:
         """Return the positions of those that hold free text or vectors."""
-        return []
+        return sorted(set(self.columns()) - {feature.column for feature in self.features})
 
     def coded_features(self) -> list[Feature]:
         """Return the categories of many levels."""
@@ -137,81 +170,71 @@ class Encoder:
                 time_units[feature.column] = time_unit
         return time_units
 
-    def notes(self, table: pd.DataFrame, with_codes: bool, times: Floats | None = None) -> list[str]:
-        """Name the columns of the training table that are set aside, wholly or in good part.
+    def without(self, columns: Collection[int]) -> "Encoder":
+        """Return the encoder of what does not depend on some of the table's columns."""
+        return Encoder(
+            [each for each in self.features if each.column not in columns],
+            [each for each in self.derived if not _depends_on(each, columns)],
+        )
 
-        `with_codes` tells whether the model reads the `codes` too. The column of the `times` needs no note.
-        """
-        features = {feature.column: feature for feature in self.features}
-        names_by_reason: dict[str, list[Any]] = {}
-        for column, (name, cells) in enumerate(table.items()):
-            is_time = column not in features and _holds_the_times(cells, times)
-            if not is_time and (reason := _note_on(cells, features.get(column), with_codes)):
-                names_by_reason.setdefault(reason, []).append(name)
-        return [f"{reason}: {listed(names, MOST_NAMED, repr)}." for reason, names in names_by_reason.items()]
+    # Where the encoded columns come from.
 
     def sources(self) -> Integers:
-        """Return the table's column behind each encoded one, of shape (n_encoded,)."""
-        columns = [feature.column for feature in self.features for _ in range(feature.width)]
-        return np.array(columns or [0])
+        """Return the table's column behind each of `Rows.X`, of shape (d,)."""
+        return np.array([each.column for each in self._parts() for _ in range(each.width)] or [0])
+
+    def depending_on(self, columns: Collection[int]) -> tuple[NDArray[np.bool_], ...]:
+        """Tell which columns of each array of `Rows` depend on some of the table's."""
+        wide = self._wide()
+        return (
+            self._mark([_depends_on(each, columns) for each in self._parts()]),
+            np.array([each.column in columns for each in self.coded_features()], bool),
+            np.repeat(np.array([column in columns for column in wide], bool), list(wide.values())),
+        )
+
+    def n_sparse(self) -> int:
+        """Return the number of columns of `Rows.sparse`."""
+        return sum(self._wide().values())
+
+    def _wide(self) -> dict[int, int]:
+        """Return, by the table's column, how many sparse features it has."""
+        wide = [each for each in self.derived if isinstance(each, Text | Vector)]
+        return {each.column: len(each.projection.kept) for each in wide if each.projection}
+
+    def of_kind(self, *kinds: type) -> NDArray[np.bool_]:
+        """Tell which columns of `Rows.X` are made by some classes of feature."""
+        return self._mark([isinstance(each, kinds) for each in self._parts()])
 
     def indicators(self) -> NDArray[np.bool_]:
-        """Tell which encoded columns hold only 0 and 1, of shape (n_encoded,)."""
+        """Tell which columns of `Rows.X` mark a level or a missing cell."""
         flags = []
         for feature in self.features:
-            if feature.levels is not None:
-                flags += [True] * len(feature.levels)
-            else:
-                flags += [False, True] if feature.marks_missing else [False]
-        return np.array(flags or [True])
+            flags += [feature.levels is not None, *[True] * (feature.width - 1)]
+        return np.array(flags + [False] * sum(each.width for each in self.derived) or [True])
+
+    def _mark(self, flags: list[bool]) -> NDArray[np.bool_]:
+        """Repeat a flag of each feature for each of its encoded columns."""
+        return np.repeat(flags or [False], [each.width for each in self._parts()] or [1])
 
 
-def learn_encoder(table: pd.DataFrame, times: Floats | None = None) -> Encoder:
-    """Fit an encoder. It drops what cannot help: constant columns, and levels that occur once.
-
-    Unless nothing else is left, it also drops what `why_set_aside` names, and the column of the rows'
-    `times`: every later row would lie beyond them.
-    """
-    features = []
-    useful = []
-    for column, (_, cells) in enumerate(table.items()):
-        if feature := _learn_feature(column, cells):
-            features.append(feature)
-            if not (_holds_the_times(cells, times) or set_aside.why_set_aside(cells)):
-                useful.append(feature)
-    return Encoder(useful or features)
+def _depends_on(feature: Feature | Derived, columns: Collection[int]) -> bool:
+    return feature.column in columns or (isinstance(feature, Gap) and feature.start in columns)
 
 
-def _holds_the_times(cells: pd.Series, times: Floats | None) -> bool:
-    return times is not None and not is_category(cells) and np.array_equal(read_numbers(cells).values, times)
-
-
-def _learn_feature(column: int, cells: pd.Series) -> Feature | None:
-    """Return how to encode a column, or None if it is of no use."""
-    if is_category(cells):
-        levels = common_levels(cells)
-        coded_levels = common_levels(cells, MOST_CODES) if len(levels) > FEW_LEVELS else None
-        return Feature(column, levels=levels, coded_levels=coded_levels) if levels else None
-    values, _, written = read_numbers(cells)
-    known = values[~np.isnan(values)]
-    # That a cell is missing can say something only if enough are, and enough are not.
-    marks_missing = min(len(values) - len(known), len(known)) >= max(0.02 * len(values), 3)
-    varies = len(known) > 0 and known.min() < known.max()
-    if not (marks_missing or varies):
-        return None
-    return Feature(column, fill=float(np.median(known)), marks_missing=marks_missing, format=written)
-
-
-def _note_on(cells: pd.Series, feature: Feature | None, with_codes: bool) -> str | None:
-    """Return the opening of the note on a column, or None if nearly all of it is used."""
-    if feature is None:
-        reason = set_aside.why_set_aside(cells) or "having too few values that recur or differ"
-        return f"Set aside as {reason}{REMEDIES.get(reason, '')}"
-    levels = (with_codes and feature.coded_levels) or feature.levels
-    if levels is not None and share_outside(cells, levels) > NEGLIGIBLE_SHARE:
-        most = MOST_CODES if with_codes else MOST_LEVELS
-        return f"Read as categories, of which those seen once or after the {most:,} commonest are set aside"
-    return None
+def _encode_numbers(
+    feature: Feature, cells: pd.Series, time_units: TimeUnits | None, block: Floats
+) -> Floats:
+    """Fill a number's `block` of encoded columns. Return its values as they were, with NaN where missing."""
+    values, time_unit, _ = read_numbers(cells, feature.format or Format())
+    missing = np.isnan(values)
+    if time_unit and time_units is not None and not missing.all():
+        check_time_unit(cells.name, time_unit, time_units.get(feature.column))
+    block[:, 0] = np.where(
+        missing, feature.fill, np.clip(values, *feature.limits) if feature.limits else values
+    )
+    if feature.marks_missing:
+        block[:, 1] = missing
+    return values
 
 
 def warn_of(notes: list[str], stacklevel: int = 3) -> None:
@@ -220,8 +243,11 @@ def warn_of(notes: list[str], stacklevel: int = 3) -> None:
         warnings.warn(note, UserWarning, stacklevel=stacklevel)
 
 
-def as_table(X: Any) -> pd.DataFrame:
-    """Return any array-like as a data frame in which each cell keeps its type; masked ones are missing."""
+def as_table(X: Any, encoder: Encoder | None = None) -> pd.DataFrame:
+    """Return any array-like as a data frame in which each cell keeps its type; masked ones are missing.
+
+    A sparse matrix becomes one column of vectors if it is wide, or if that is what a fitted `encoder` takes.
+    """
     if isinstance(X, pd.DataFrame) and X.size:
         return X
     if (frame := foreign_frame(X)) is not None:
@@ -229,7 +255,11 @@ def as_table(X: Any) -> pd.DataFrame:
     X = with_masks(X)
     if isinstance(X, list | tuple) and np.asarray(X).dtype.kind in "US":
         X = np.array(X, object)  # NumPy would turn the numbers beside text into text.
-    array = check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
+    array = check_array(X, accept_sparse="csr", dtype=None, ensure_all_finite=False, input_name="X")
+    if sparse.issparse(array):
+        if encoder.takes_whole_rows if encoder else array.shape[1] > WIDEST_MADE_DENSE:
+            return as_one_column(array)
+        array = array.toarray()
     if array.dtype.kind == "S":
         array = array.astype(object)
     table = pd.DataFrame(array, copy=False)

@@ -10,6 +10,7 @@ from pandas.api.types import infer_dtype
 from parzen._data.categories import (
     MOST_LEVELS,
     common_levels,
+    holds_collections,
     share_outside,
 )
 from parzen._data.checks import check_finite
@@ -47,6 +48,8 @@ def is_category(cells: pd.Series) -> bool:
     """
     if not _is_text(cells):
         return isinstance(cells.dtype, pd.CategoricalDtype)
+    if holds_collections(cells):
+        return True
     try:
         values, time_unit, _ = read_numbers(cells)
     except ValueError:

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from parzen._estimators.state import State, require
@@ -117,6 +118,13 @@ class Schema:
                 cells = respell_categories(texts, self.categories.get(name, []), context.options).to_pandas()
             columns.append(as_feature(cells.rename(name), kind))
         return frame_of(columns)
+
+    def with_dates(self, features: pd.DataFrame) -> pd.DataFrame:
+        """Return features with their dates as dates, not seconds, so that an encoder finds their calendar."""
+        dated = features.copy(deep=False)
+        for position in np.flatnonzero(np.array(self.kinds) == "date").tolist():
+            dated.isetitem(position, np.rint(features.iloc[:, position].to_numpy() * 1e6).astype("M8[us]"))
+        return dated
 
     def target_in(self, chunk: Chunk) -> int | None:
         """Return the position of the target in another file, or None if this table has none."""

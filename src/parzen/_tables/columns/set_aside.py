@@ -5,17 +5,20 @@ import re
 import numpy as np
 import pandas as pd
 
-from parzen._data.categories import is_identifier_name
-from parzen._engine import Floats
-from parzen._tables.columns.kinds import dates_in, indexes_the_rows, is_category, tells_of_birth
+from parzen._data.categories import holds_collections, is_identifier_name, spell
+from parzen._engine import Floats, sample_rows
+from parzen._tables.columns.kinds import is_category
+from parzen._tables.columns.vectors import vector_length
 from parzen._tables.read.header import YEARS
 
 EMPTY = "empty"
 CONSTANT = "constant"
 IDENTIFIER = "an identifier"
-FREE_TEXT = "free text"
-INDEX_OF_DATES = "dates that only index the rows"
-FIRST_ROWS = 1000
+SAMPLED_ROWS = 1000
+FEWEST_NAMES = 10
+NAMING_SHARE = 0.9  # Text of which more cells differ names the rows...
+NAMING_SHARE_OF_AN_ID = 0.1  # ...or this share, under a name such as "id".
+WORDS_IN_A_SENTENCE = 4
 
 _ALSO_A_QUANTITY = re.compile(r"(.*[\W_])?key|index|no\.?|unnamed.*", re.IGNORECASE)
 """Names of identifiers that also name a musical key, a price index, nitric oxide, or nothing."""
@@ -34,17 +37,16 @@ def why_set_aside(cells: pd.Series) -> str | None:
     """
     if cells.isna().all():
         return EMPTY
-    if cells[:FIRST_ROWS].nunique(dropna=False) == 1 and cells.nunique(dropna=False) == 1:
+    if holds_collections(cells):
+        return None
+    if cells[:SAMPLED_ROWS].nunique(dropna=False) == 1 and cells.nunique(dropna=False) == 1:
         return CONSTANT
     if cells.dtype.kind == "f" or isinstance(cells.dtype, pd.CategoricalDtype):
         return None
     if cells.dtype.kind in "iu":
         return IDENTIFIER if isinstance(cells.name, str) and _numbers_the_rows(cells.name, cells) else None
-    if is_category(cells):
-        return _why_set_text_aside(cells)
-    dates = dates_in(cells)
-    is_index = dates is not None and not tells_of_birth(cells.name) and indexes_the_rows(dates)
-    return INDEX_OF_DATES if is_index else None
+    is_identifier = names_the_rows(cells) and (is_identifier_name(str(cells.name)) or are_codes(cells))
+    return IDENTIFIER if is_identifier else None
 
 
 def _numbers_the_rows(name: str, cells: pd.Series) -> bool:
@@ -59,10 +61,27 @@ def _numbers_the_rows(name: str, cells: pd.Series) -> bool:
     return bool(np.diff(values).min() >= 1 and np.ptp(values) < 1.25 * len(values))
 
 
-def _why_set_text_aside(cells: pd.Series) -> str | None:
-    distinct = pd.unique(cells.dropna())
-    least_share = 0.1 if is_identifier_name(str(cells.name)) else 0.9
-    if len(distinct) <= max(least_share * cells.count(), 10):
-        return None
-    mean_words = np.mean([len(str(text).split()) for text in distinct[:FIRST_ROWS]])
-    return FREE_TEXT if mean_words >= 4 else IDENTIFIER
+def names_the_rows(cells: pd.Series) -> bool:
+    """Tell whether a column is short texts that mostly differ, such as codes or people's names."""
+    if not is_category(cells):
+        return False
+    least_share = NAMING_SHARE_OF_AN_ID if is_identifier_name(str(cells.name)) else NAMING_SHARE
+    if cells.nunique() <= max(least_share * cells.count(), FEWEST_NAMES) or vector_length(cells):
+        return False
+    return bool(_some_texts(cells).str.split().str.len().mean() < WORDS_IN_A_SENTENCE)
+
+
+def are_codes(cells: pd.Series) -> bool:
+    """Tell whether texts are serial numbers, such as "shop 12", or hashes. Their spelling means nothing."""
+    texts = _some_texts(cells)
+    are_words = not texts.str.contains(r"\s").any()
+    is_serial = texts.str.replace(r"\d+", "0", regex=True).value_counts(normalize=True).max() >= 0.95
+    is_hash = are_words and texts.str.len().nunique() == 1 and texts.str.contains(r"\d").mean() >= 0.5
+    return bool(is_hash or (is_serial and (are_words or texts.str.count(r"\d+").median() <= 1)))
+
+
+def _some_texts(cells: pd.Series) -> pd.Series:
+    known = cells.dropna()
+    return pd.Series(
+        [spell(cell) for cell in known.iloc[sample_rows(len(known), SAMPLED_ROWS)]], dtype=object
+    )

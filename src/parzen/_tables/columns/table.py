@@ -137,9 +137,11 @@ def table_of(
         target = len(names) - 1 if options.target is None else find_column(names, options.target)
         (whole, labels, formats[names[target]]), note = read_target(whole, target, context)
         opening.insert(1, note)
-    taken = {target, group, time, identifier, *map(find, options.drop)}
+    taken = {target, group, identifier, *map(find, options.drop)}
     candidates = chosen or [position for position in range(len(names)) if position not in taken]
     typed = type_columns(whole, candidates, declared | (set() if chosen else whole.categories), context)
+    # The calendar of later rows is known in advance, so a time that is a date stays a feature.
+    typed = [each for each in typed if each.position != time or each.kind == "date"]
     reasons = _reasons_to_set_aside(typed, wanted, labelled, options)
     if text := next(
         (each for each in typed if chosen and each.kind == "category" and not each.is_unit), None
@@ -149,7 +151,7 @@ def table_of(
     unused = [(each, reason) for each, reason in zip(typed, reasons, strict=True) if reason]
     _check_features(used, unused)
     if identifier is None:
-        identifier = next((each.position for each, reason in unused if reason == set_aside.IDENTIFIER), None)
+        identifier = _find_identifier(typed, reasons, wanted)
 
     features = frame_of([as_feature(each.cells, each.kind) for each in used])
     formats |= {each.cells.name: each.format for each in used if each.kind != "category"}
@@ -187,14 +189,20 @@ def _reasons_to_set_aside(
 ) -> list[Any]:
     """Return why each column is no feature, or None. The flags and the command add to the general rule."""
     reasons = [None if each.position in wanted else set_aside.why_set_aside(each.cells) for each in typed]
-    has_others = any(reason is None for reason in reasons)
     for at, (each, reason) in enumerate(zip(typed, reasons, strict=True)):
-        is_needed_date = reason == set_aside.INDEX_OF_DATES and not (labelled and has_others)
-        if is_needed_date or (reason == set_aside.CONSTANT and options.keeps_constants):
+        if reason == set_aside.CONSTANT and options.keeps_constants:
             reasons[at] = None
         if each.kind == "category" and not labelled:
             reasons[at] = reasons[at] or NOT_NUMBERS
     return reasons
+
+
+def _find_identifier(typed: list[Typed], reasons: list[Any], wanted: set[Any]) -> int | None:
+    """Return the position of the first identifier, or else of the first column of names."""
+    if set_aside.IDENTIFIER in reasons:
+        return typed[reasons.index(set_aside.IDENTIFIER)].position
+    texts = (each for each in typed if each.kind == "category" and each.position not in wanted)
+    return next((each.position for each in texts if set_aside.names_the_rows(each.cells)), None)
 
 
 def _check_features(used: list[Typed], unused: list[tuple[Typed, str]]) -> None:
@@ -262,9 +270,8 @@ def _notes_on_gaps(features: pd.DataFrame, unused: list[tuple[Typed, str]], labe
     for each, reason in unused:
         names_by_reason[reason].append(each.cells.name)
     for reason, names in names_by_reason.items():
-        use = ", which --time can use" * (reason == set_aside.INDEX_OF_DATES)
-        yield f"Set aside as {reason}{use}: {listed(names)}{' (--keep overrides)' * (reason != NOT_NUMBERS)}."
+        yield f"Set aside as {reason}: {listed(names)}{' (--keep overrides)' * (reason != NOT_NUMBERS)}."
     missing = features.isna().sum()
     if missing.any():
-        effect = "a missing number takes the median" if labelled else "rows with one are left out"
+        effect = "those rows are kept" if labelled else "rows with one are left out"
         yield f"Missing cells: {missing.sum():,}, in {listed(missing.index[missing > 0].tolist())}; {effect}."

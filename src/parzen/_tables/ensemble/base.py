@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.sparse import issparse
 from scipy.special import softmax
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -15,12 +16,14 @@ from parzen._engine import Floats, Integers, LocalIndex
 from parzen._estimators.base import fitted
 from parzen._estimators.explanation import EXPLAINING_ROWS, largest_shares
 from parzen._estimators.state import State, Stateful, checked_floats, require
-from parzen._tables.columns.encoder import Encoder, as_table, warn_of
+from parzen._tables.columns.encoder import Encoder, Rows, as_table, warn_of
+from parzen._tables.columns.stored import export_encoder, restore_encoder
 from parzen._tables.ensemble import stored
-from parzen._tables.ensemble.base_models import BASE_MODELS
+from parzen._tables.ensemble.base_models.models import BASE_MODELS
 from parzen._tables.ensemble.cross_validation import HeldOut, cross_validate
 from parzen._tables.ensemble.ensemble import Ensemble
 from parzen._tables.ensemble.folds import tuning_splits
+from parzen._tables.ensemble.intervals import Noise, learn_noise
 from parzen._tables.ensemble.progress import portion, read_verbose
 from parzen._tables.ensemble.serial import serial_blas
 from parzen._tables.ensemble.stacking import Stack, fit_stack
@@ -41,6 +44,8 @@ class Model(NamedTuple):
         Turns those into the user's terms.
     conformity : ndarray of shape (n_held_out,)
         The held-out rows' scores for conformal prediction, ascending.
+    noise
+        For a numeric target with enough rows, what makes the intervals follow the row.
     """
 
     encoder: Encoder
@@ -49,6 +54,7 @@ class Model(NamedTuple):
     calibration: Any
     target: Any
     conformity: Floats
+    noise: Noise | None
 
 
 class SelfTuning(Stateful):
@@ -73,6 +79,7 @@ class SelfTuning(Stateful):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         tags.input_tags.string = True
+        tags.input_tags.sparse = True
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -95,7 +102,7 @@ class SelfTuning(Stateful):
         progress = read_verbose(self.verbose)
         table = as_table(X)
         draft = copy.copy(self)  # It replaces this estimator in one step, if nothing goes wrong.
-        validate_data(draft, table, skip_check_array=True)
+        validate_data(draft, X if issparse(X) else table, skip_check_array=True)
         draft._time_units = task.encoder.time_units(table)
         draft._remember_arguments()
         warn_of(task.notes, stacklevel=4)
@@ -108,43 +115,51 @@ class SelfTuning(Stateful):
             progress(0.8, "stacking")
             stack = fit_stack(task, held_out.scores, held_out.rows)
             ensemble = held_out.ensemble(stack)
-            conformity = np.sort(
-                self._conformity(task, held_out.rows, stack.predict(held_out.scores), target)
-            )
+            predictions = stack.predict(held_out.scores)
+            conformity = np.sort(self._conformity(task, held_out.rows, predictions, target))
+            noise = None if task.y is None else learn_noise(task, held_out.rows, predictions[:, 0], random)
         trials = _trials(held_out, stack)
-        draft._fitted_model = Model(task.encoder, ensemble, trials, stack.calibration, target, conformity)
+        draft._fitted_model = Model(
+            task.encoder, ensemble, trials, stack.calibration, target, conformity, noise
+        )
         progress(1.0, "done")
         self.__dict__ = draft.__dict__
         return self
 
-    def _encoded(self, X: ArrayLike) -> tuple[Floats, Integers]:
-        """Return the checked queries as numbers, of shape (n_queries, d), and their codes."""
+    def _encoded(self, X: ArrayLike) -> Rows:
+        """Return the queries, checked and encoded."""
         model = self._model
-        table = as_table(X)
-        validate_data(self, table, reset=False, skip_check_array=True)
-        queries = model.encoder(table, self._time_units)
+        table = as_table(X, model.encoder)
+        validate_data(self, X if issparse(X) else table, reset=False, skip_check_array=True)
+        rows = model.encoder.encode(table, self._time_units)
+        queries = rows.X
+        are_times = {feature.column for feature in model.encoder.features if feature.is_time}
         for column, time_unit in (self._time_units or {}).items():
             encoded = np.flatnonzero(model.encoder.sources() == column)[:1]
             first, last = model.ensemble.ranges[:, encoded]
             margin = (last - first) / 100
             is_beyond = (queries[:, encoded] < first - margin) | (queries[:, encoded] > last + margin)
-            if time_unit.startswith("datetime") and is_beyond.sum() > len(queries) / 2:
+            if (
+                time_unit.startswith("datetime")
+                and column not in are_times
+                and is_beyond.sum() > len(queries) / 2
+            ):
                 warnings.warn(
                     f"The dates in column {table.columns[column]!r} lie beyond the training rows', so the "
                     "model extrapolates. If they only say when a row was made, fit with time= instead.",
                     UserWarning,
                     stacklevel=2,
                 )
-        return queries, model.encoder.codes(table)
+        return rows
 
-    def _calibrated(self, queries: Floats, codes: Integers) -> Floats:
+    def _calibrated(self, queries: Rows) -> Floats:
         """Return the stacked ensemble's probabilities, or its standardised predictions."""
         model = self._model
         with serial_blas():
-            return model.calibration(model.ensemble.totals(queries, codes, read_workers(self.n_jobs)))
+            return model.calibration(model.ensemble.totals(queries, read_workers(self.n_jobs)))
 
     def _explaining_rows(
-        self, encoded: tuple[Floats, Integers], n_rows: int, parts: list[tuple[Integers, Any]]
+        self, encoded: Rows, n_rows: int, parts: list[tuple[Integers, Any]]
     ) -> tuple[Integers, Floats, Floats]:
         """Return the training rows with the greatest shares of each prediction, their shares and distances.
 
@@ -155,8 +170,8 @@ class SelfTuning(Stateful):
         ensemble = self._model.ensemble
         workers = read_workers(self.n_jobs)
         with serial_blas():
-            points = ensemble.points(ensemble.leading_view, ensemble.X, ensemble.codes, workers)
-            queries = ensemble.points(ensemble.leading_view, *encoded, workers)
+            points = ensemble.training_points(ensemble.leading_view, workers)
+            queries = ensemble.points(ensemble.leading_view, encoded, workers)
         found = []
         for members, total in parts:
             k = min(max(count, EXPLAINING_ROWS), len(members))
@@ -170,7 +185,7 @@ class SelfTuning(Stateful):
         return rows, self.neighbor_share_ * shares, distances
 
     def _n_training_rows(self) -> int:
-        return len(self._model.ensemble.X)
+        return len(self._model.ensemble.rows.X)
 
     def _voter_count(self) -> int:
         return self._n_training_rows()
@@ -191,7 +206,7 @@ class SelfTuning(Stateful):
         model = self._model
         return {
             "n_features": self.n_features_in_,
-            "encoder": stored.export_encoder(model.encoder),
+            "encoder": export_encoder(model.encoder),
             "trials": model.trials,
             "conformity": model.conformity,
             **stored.export_ensemble(model.ensemble),
@@ -199,12 +214,17 @@ class SelfTuning(Stateful):
 
     def _restore_fitted(self, state: State) -> None:
         self.n_features_in_ = check_count("n_features", state["n_features"])
-        encoder = stored.restore_encoder(state["encoder"], self.n_features_in_)
+        encoder = restore_encoder(state["encoder"], self.n_features_in_)
         ensemble = stored.restore_ensemble(state, encoder)
         conformity = checked_floats(state["conformity"], (len(state["conformity"]),), "calibration")
         require(all(trial.keys() == TRIAL_KEYS for trial in state["trials"]), "list of trials")
         calibration, target = self._restore_output(state, ensemble)
-        self._fitted_model = Model(encoder, ensemble, state["trials"], calibration, target, conformity)
+        noise = (
+            stored.restore_noise(state["noise"], encoder)
+            if ensemble.y is not None and state["noise"]
+            else None
+        )
+        self._fitted_model = Model(encoder, ensemble, state["trials"], calibration, target, conformity, noise)
 
 
 def _trials(held_out: HeldOut, stack: Stack) -> list[dict[str, Any]]:

@@ -6,7 +6,6 @@ docs/auto-classifier.md shows what each group of candidates is worth.
 from typing import NamedTuple
 
 from parzen._tables.ensemble import learners
-from parzen._tables.ensemble.base_models import BASE_MODELS
 from parzen._tables.ensemble.learners import NeighborLearner
 
 EMBEDDING = "supervised embedding"
@@ -32,7 +31,7 @@ class Candidate(NamedTuple):
     @property
     def family(self) -> str:
         """What the report calls this kind of model."""
-        return self.learner.family if self.learner else self.rule.capitalize()
+        return self.learner.family if self.learner else self.rule.partition(",")[0].capitalize()
 
 
 def _tried(view: str, learner: type[NeighborLearner], *rules: str) -> list[Candidate]:
@@ -40,7 +39,6 @@ def _tried(view: str, learner: type[NeighborLearner], *rules: str) -> list[Candi
     return [Candidate(rule, view, learner) for rule in rules or learner.rules]
 
 
-BASE_MODEL_CANDIDATES = [Candidate(name) for name in BASE_MODELS]
 # The first of each list stands alone where a table is so small that no row can be held out.
 FOR_CLASSES = [
     *_tried("scaled", learners.ParzenWindows, "Parzen"),

@@ -125,7 +125,7 @@ class AutoClassifier(Decider, SelfTuning):
         -------
         ndarray of shape (n_queries, n_classes)
         """
-        return _under_priors(self._calibrated(*self._encoded(X)), self._classes)
+        return _under_priors(self._calibrated(self._encoded(X)), self._classes)
 
     @query_method(lambda model, coverage: np.empty((0, len(model.classes_)), bool))
     def predict_set(self, X: ArrayLike, coverage: float = 0.9) -> NDArray[np.bool_]:
@@ -180,7 +180,7 @@ class AutoClassifier(Decider, SelfTuning):
         """
         labels = self._model.ensemble.labels
         encoded = self._encoded(X)
-        probabilities = _under_priors(self._calibrated(*encoded), self._classes)
+        probabilities = _under_priors(self._calibrated(encoded), self._classes)
         parts = [
             (np.flatnonzero(labels == label), total[:, None]) for label, total in enumerate(probabilities.T)
         ]

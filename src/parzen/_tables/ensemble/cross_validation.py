@@ -1,7 +1,8 @@
 """Cross-validating a task: every candidate's scores on held-out rows, and the ensemble's predictions.
 
 Whatever is learned from the labels is learned again in each fold, so no candidate is judged on rows that it
-has seen. Only the choice among five scalings is made once.
+has seen. Only the choice among five scalings is made once. With times, that choice rests on the earliest
+rows, and each fold makes its own views, so that nothing is learned from later rows.
 """
 
 import math
@@ -14,10 +15,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from parzen._engine import Floats, Integers, Workers
-from parzen._tables.ensemble.base_models import LINEAR, BaseModels, fit_base_models
+from parzen._tables.ensemble.base_models.fitting import fit_base_models
 from parzen._tables.ensemble.base_models.inputs import InputMaker, learn_inputs
+from parzen._tables.ensemble.base_models.models import LINEAR, BaseModels
 from parzen._tables.ensemble.candidates import (
-    BASE_MODEL_CANDIDATES,
     DESCRIPTIONS,
     EMBEDDING,
     FOR_CLASSES,
@@ -25,18 +26,20 @@ from parzen._tables.ensemble.candidates import (
     Candidate,
 )
 from parzen._tables.ensemble.ensemble import Ensemble, Member
-from parzen._tables.ensemble.folds import Split
+from parzen._tables.ensemble.folds import Split, tuning_splits
 from parzen._tables.ensemble.learners import NeighborLearner, TrainingSet
 from parzen._tables.ensemble.progress import Progress
-from parzen._tables.ensemble.stacking import Stack, fit_stack
+from parzen._tables.ensemble.stacking import Stack, fit_stack, median_predictor
 from parzen._tables.ensemble.task import Task
-from parzen._tables.ensemble.view_maker import LearnedMetrics, ViewMaker, average_metrics
+from parzen._tables.ensemble.view_maker import LearnedMetrics, ViewMaker, average_metrics, choose_scaling
+from parzen._tables.ensemble.views import learn_scalings
 
 RTOL = 0.05  # Rough kernel sums are enough to weigh the learners.
 SIDE_BY_SIDE_CELLS = (20_000, 10_000_000)
 """Folds run on threads between these sizes. Smaller ones would wait for the GIL, and larger fill memory."""
 MOST_LEADING = 8
 LEADING_SHARE = 0.04
+FEWEST_FOR_MEDIANS = 100  # From fewer held-out rows, the mean is the better guess at the median too.
 
 
 def cross_validate(
@@ -49,11 +52,15 @@ def cross_validate(
 ) -> "HeldOut":
     """Fit the candidates on each split's training rows, and score its held-out ones.
 
-    It tries all the candidates, or `only` some of them and the base models.
+    It tries all the candidates, or `only` some of them and the first base models.
     """
     progress(0.0, "trying scalings")
-    views = ViewMaker(task, splits, random, workers)
-    unscored = HeldOut(task, views, learn_inputs(task, views.standard), random, workers, folds=[])
+    known, compared = task, splits
+    if task.times is not None and splits:
+        known = task.as_then_known(splits[0].train)
+        compared = tuning_splits(known, random)
+    scaling = choose_scaling(known, learn_scalings(known), compared, random, workers)
+    unscored = HeldOut(task, ViewMaker(task, scaling, workers), random, workers, folds=[])
     return unscored.score_again([splits], progress, only)[0]
 
 
@@ -61,6 +68,7 @@ class Fold(NamedTuple):
     """What was learned from a `split`'s training rows, and the held-out rows' `scores`."""
 
     split: Split
+    views: ViewMaker
     metrics: LearnedMetrics
     base_models: BaseModels | None
     scores: dict[Candidate, Floats]
@@ -96,14 +104,18 @@ class Stacked(NamedTuple):
 
 @dataclass(frozen=True)
 class HeldOut:
-    """The scored `folds` of a task, and what they share: the `views`, and the base models' `inputs`."""
+    """The scored `folds` of a task, and the `views` of all its rows."""
 
     task: Task
     views: ViewMaker
-    inputs: InputMaker
     random: np.random.Generator
     workers: Workers
     folds: list[Fold]
+
+    @cached_property
+    def inputs(self) -> InputMaker:
+        """Gives the standardised values and the normal scores of the task's rows."""
+        return learn_inputs(self.task)
 
     @cached_property
     def candidates(self) -> list[Candidate]:
@@ -123,6 +135,10 @@ class HeldOut:
         if not self.folds:
             return np.empty((1, 0, self.task.n_outputs))
         return np.array([np.vstack([fold.scores[each] for fold in self.folds]) for each in self.candidates])
+
+    @cached_property
+    def _fold_of_row(self) -> Integers:
+        return np.repeat(np.arange(len(self.folds)), [len(fold.split.held_out) for fold in self.folds])
 
     def linear_scores(self) -> Floats | None:
         """Return the linear model's scores, of shape (n_held_out, n_outputs), if every fold had one."""
@@ -162,34 +178,36 @@ class HeldOut:
 
     def _score_fold(self, split: Split, random: np.random.Generator, only: list[Candidate] | None) -> Fold:
         workers = self.workers
-        train = self.task.subset(split.train)
+        train, maker = self.task.subset(split.train), self.views
+        if self.task.times is not None:
+            train = self.task.as_then_known(split.train)
+            maker = ViewMaker(train, maker.scaling, workers)
         held_out = self.task.subset(split.held_out)
-        base_models = fit_base_models(train, self.inputs, random, is_final=False)
+        names = None if only is None else [each.rule for each in only if each.learner is None]
+        base_models = fit_base_models(train, random, workers, is_final=False, names=names)
         candidates = self._neighbor_candidates()
         if only is not None and base_models:
             candidates = [each for each in candidates if each in only]
         groups = _by_view_and_learner(candidates)
-        metrics = self.views.learn_metrics(split.train, random, groups)
-        views = self.views.views(metrics)
+        metrics = maker.learn_metrics(train, random, groups)
+        views = maker.views(metrics)
         scores: dict[Candidate, Floats] = {}
         for name, by_learner in groups.items():
             if name != EMBEDDING:
                 points, queries = (views[name](part.X, workers) for part in (train, held_out))
-            elif base_models:
-                points, queries = (
-                    base_models.embedded(self.inputs(part.X, part.codes)) for part in (train, held_out)
-                )
+            elif base_models and base_models.models:
+                points, queries = (base_models.embedded(part.rows) for part in (train, held_out))
             else:
                 continue
-            training = TrainingSet(points, train.labels, train.n_classes, self.views.width(name), train.y)
+            training = TrainingSet(points, train.labels, train.n_classes, maker.width(name), train.y)
             for learner, group in by_learner.items():
                 settings = [learner.rules[each.rule] for each in group]
                 tables = learner(training, workers).scores(queries, settings, RTOL, workers)
                 scores.update(zip(group, tables, strict=True))
         if base_models:
-            inputs = self.inputs(held_out.X, held_out.codes)
-            scores |= {each: base_models.scores(each.rule, inputs, workers) for each in BASE_MODEL_CANDIDATES}
-        return Fold(split, metrics, base_models, scores)
+            tables = base_models.scores(base_models.names, held_out.rows, workers)
+            scores.update(zip(map(Candidate, base_models.names), tables, strict=True))
+        return Fold(split, maker, metrics, base_models, scores)
 
     # From the scores to predictions, and to a model.
 
@@ -199,7 +217,7 @@ class HeldOut:
         This is the cross-validated super learner of van der Laan, Polley and Hubbard (2007), with one set of
         folds for both levels. If it `is_forward`, the first of several folds is not predicted.
         """
-        folds = np.repeat(np.arange(len(self.folds)), [len(fold.split.held_out) for fold in self.folds])
+        folds = self._fold_of_row
         predictions = np.zeros(self.scores.shape[1:])
 
         def predict(rows: NDArray[np.bool_], others: NDArray[np.bool_]) -> Stack:
@@ -221,7 +239,16 @@ class HeldOut:
 
     def medians(self, stacked: Stacked) -> Floats:
         """Return each row's predicted median, standardised, of shape (n_held_out,)."""
-        return stacked.predictions[:, 0]
+        medians = stacked.predictions[:, 0].copy()
+        folds = self._fold_of_row
+        if len(self.folds) == 1:  # Each half is predicted with the other half's weights.
+            folds = np.arange(len(folds)) % 2
+        for fold in np.unique(folds):
+            others = folds != fold if self.task.times is None else folds < fold
+            if others.sum() >= FEWEST_FOR_MEDIANS:
+                predict = median_predictor(self.task, self.scores[:, others], self.rows[others])
+                medians[folds == fold] = predict(self.scores[:, folds == fold])[:, 0]
+        return medians
 
     def ensemble(self, stack: Stack, fold: Fold | None = None) -> Ensemble:
         """Return the ensemble of the candidates that have weight, as one `fold` learned them.
@@ -233,16 +260,22 @@ class HeldOut:
         chosen = [each for each in self.candidates if weights[each] > 0]
         base_weights = {each.rule: weights[each] for each in chosen if each.learner is None}
         train = self.task if fold is None else self.task.subset(fold.split.train)
+        maker = fold.views if fold else self.views
+        groups = _by_view_and_learner(chosen)
         metrics = [each.metrics for each in ([fold] if fold else self.folds)]
-        views = self.views.views(average_metrics(metrics)) if metrics else {"scaled": self.views.reduced}
+        if not fold and self.folds and train.times is not None:  # The folds' metrics are of other views.
+            metrics = [maker.learn_metrics(train, self.random, groups)]
+        views = maker.views(average_metrics(metrics)) if metrics else {"scaled": maker.reduced}
         base_models = None
-        if base_weights or any(each.view == EMBEDDING for each in chosen):
+        if base_weights or EMBEDDING in groups:
             base_models = (
-                fold.base_models if fold else fit_base_models(train, self.inputs, self.random, is_final=True)
+                fold.base_models
+                if fold
+                else fit_base_models(train, self.random, self.workers, True, base_weights)
             )
         members = []
-        for name, by_learner in _by_view_and_learner(chosen).items():
-            width = self.views.width(name)
+        for name, by_learner in groups.items():
+            width = maker.width(name)
             for learner, group in by_learner.items():
                 settings = [learner.rules[each.rule] for each in group]
                 members.append(
@@ -256,9 +289,21 @@ class HeldOut:
         if leader and base_share <= 0.5:
             leading = leader.view, leader.width
         else:
-            leading = None if base_models else self.views.reduced, 1.0
-        rows = train.X, train.codes, train.labels, train.n_classes, train.y
-        return Ensemble(members, base_models, base_weights, *rows, *leading)
+            leading = None if base_models and base_models.models else maker.reduced, 1.0
+        has_text = base_models and base_models.sparse_linear and base_models.models
+        embedded = base_models.embedded(train.rows) if base_models and has_text else None
+        rows = train.rows._replace(sparse=train.sparse[:, :0])
+        return Ensemble(
+            members,
+            base_models,
+            base_weights,
+            rows,
+            embedded,
+            train.labels,
+            train.n_classes,
+            train.y,
+            *leading,
+        )
 
 
 def _by_view_and_learner(

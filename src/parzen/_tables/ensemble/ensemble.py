@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from parzen._engine import Floats, Integers, Workers
-from parzen._tables.ensemble.base_models import BaseModels
+from parzen._tables.columns.encoder import Rows
+from parzen._tables.ensemble.base_models.models import BaseModels
 from parzen._tables.ensemble.learners import NeighborLearner, Setting, TrainingSet
 from parzen._tables.ensemble.views import View
 
@@ -43,6 +44,8 @@ class Ensemble:
 
     Attributes
     ----------
+    embedded
+        The rows in the supervised embedding, if that needs their sparse features, which are too many to keep.
     leading_view, leading_width
         Where `explain` looks for neighbours, as a member's view, and the width of its kernel there.
     """
@@ -50,8 +53,8 @@ class Ensemble:
     members: list[Member]
     base_models: BaseModels | None
     base_weights: dict[str, float]
-    X: Floats
-    codes: Integers
+    rows: Rows
+    embedded: Floats | None
     labels: Integers
     n_classes: int
     y: Floats | None
@@ -62,46 +65,51 @@ class Ensemble:
     @cached_property
     def ranges(self) -> Floats:
         """Each encoded column's least and greatest value, of shape (2, d)."""
-        return np.array([self.X.min(axis=0), self.X.max(axis=0)])
+        return np.array([self.rows.X.min(axis=0), self.rows.X.max(axis=0)])
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_learners": None}
 
-    def totals(self, X: Floats, codes: Integers, workers: Workers) -> Floats:
+    def totals(self, rows: Rows, workers: Workers) -> Floats:
         """Return the weighted sum of the scores of encoded queries, of shape (n_queries, n_outputs)."""
         learners = self._fitted_learners(workers)
-        totals = np.zeros((len(X), self.n_classes if self.y is None else 1))
-        for block in self._blocks(len(X)):
-            queries = self._in_each_view(X[block], codes[block], workers)
+        totals = np.zeros((len(rows.X), self.n_classes if self.y is None else 1))
+        for block in self._blocks(len(rows.X)):
+            part = rows.take(block)
+            queries = {view: self.points(view, part, workers) for view in self._views}
             for member, learner in zip(self.members, learners, strict=True):
                 scores = learner.scores(queries[member.view], member.settings, RTOL, workers)
                 for weight, table in zip(member.weights, scores, strict=True):
                     totals[block] += weight * table
             if self.base_models and self.base_weights:
-                inputs = self.base_models.maker(X[block], codes[block])
-                for name, weight in self.base_weights.items():
-                    totals[block] += weight * self.base_models.scores(name, inputs, workers)
+                scores = self.base_models.scores(self.base_weights, part, workers)
+                for weight, table in zip(self.base_weights.values(), scores, strict=True):
+                    totals[block] += weight * table
         return totals
 
-    def points(self, view: View | None, X: Floats, codes: Integers, workers: Workers) -> Floats:
+    def points(self, view: View | None, rows: Rows, workers: Workers) -> Floats:
         """Return encoded rows in a member's view."""
         if view is not None:
-            return view(X, workers)
+            return view(rows.X, workers)
         base_models: Any = self.base_models
-        blocks = self._blocks(len(X))
-        return np.vstack([base_models.embedded(base_models.maker(X[rows], codes[rows])) for rows in blocks])
+        return np.vstack([base_models.embedded(rows.take(block)) for block in self._blocks(len(rows.X))])
+
+    def training_points(self, view: View | None, workers: Workers) -> Floats:
+        """Return the training rows in a member's view."""
+        is_kept = view is None and self.embedded is not None
+        return np.asarray(self.embedded) if is_kept else self.points(view, self.rows, workers)
 
     def _blocks(self, n_rows: int) -> list[slice]:
-        step = max(BLOCK_NUMBERS // max(self.X.shape[1], 4 * self.n_classes, MOST_NEIGHBORS), 1)
+        step = max(BLOCK_NUMBERS // max(self.rows.X.shape[1], 4 * self.n_classes, MOST_NEIGHBORS), 1)
         return [slice(first, first + step) for first in range(0, n_rows, step)]
 
-    def _in_each_view(self, X: Floats, codes: Integers, workers: Workers) -> dict[View | None, Floats]:
-        views = {member.view for member in self.members}
-        return {view: self.points(view, X, codes, workers) for view in views}
+    @property
+    def _views(self) -> set[View | None]:
+        return {member.view for member in self.members}
 
     def _fitted_learners(self, workers: Workers) -> list[NeighborLearner]:
         if self._learners is None:
-            points = self._in_each_view(self.X, self.codes, workers)
+            points = {view: self.training_points(view, workers) for view in self._views}
             learners = []
             for member in self.members:
                 training = TrainingSet(points[member.view], self.labels, self.n_classes, member.width, self.y)

@@ -6,12 +6,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from parzen._data.checks import check_share
+from parzen._data.checks import check_share, read_workers
 from parzen._data.queries import a_number, query_method
 from parzen._engine import Floats, Integers
 from parzen._estimators.explanation import Explanation, no_explanation
 from parzen._estimators.regress.scoring import Predictor
 from parzen._estimators.state import State, checked_floats, require
+from parzen._tables.ensemble import stored
 from parzen._tables.ensemble.base import SelfTuning
 from parzen._tables.ensemble.ensemble import Ensemble
 from parzen._tables.ensemble.stacking import Offset
@@ -21,7 +22,7 @@ from parzen._tables.ensemble.task import TargetScale, Task, read_task
 class AutoRegressor(Predictor, SelfTuning):
     """A stacked ensemble of neighbour learners, boosting and additive models, chosen on held-out rows.
 
-    It takes the same tables as `AutoClassifier`.
+    It takes the same tables as `AutoClassifier`. If no training target is negative, no prediction is.
 
     Parameters
     ----------
@@ -87,18 +88,20 @@ class AutoRegressor(Predictor, SelfTuning):
         -------
         ndarray of shape (n_queries,)
         """
-        return self._model.target.restore(self._calibrated(*self._encoded(X))[:, 0])
+        return self._model.target.restore(self._calibrated(self._encoded(X))[:, 0])
 
     @query_method(lambda model, coverage: np.empty((0, 2)))
     def predict_interval(self, X: ArrayLike, coverage: float = 0.9) -> Floats:
         """Return conformal intervals, which hold the true target for a given share of fresh rows.
+
+        Each row gets a width and a skew of its own, unless fewer than 100 rows were held out in the fit.
 
         Parameters
         ----------
         X : array-like or data frame of shape (n_queries, n_features)
             The queries.
         coverage : float, default=0.9
-            That share, on average over rows. If too few rows were held out to show it, the ends are infinite.
+            That share. If too few rows were held out to show it, the ends are infinite.
 
         Returns
         -------
@@ -109,14 +112,50 @@ class AutoRegressor(Predictor, SelfTuning):
         ----------
         Vovk (2015), Cross-conformal predictors.
         """
-        reach = self._reach(coverage)
-        return self.predict(X)[:, None] + np.array([-reach, reach])
+        return self._predict_with_interval(X, coverage)[:, 1:]
 
-    def _reach(self, coverage: float) -> float:
-        """Return half the width of the intervals."""
-        misses = self._model.conformity
-        rank = max(math.ceil(check_share("coverage", coverage) * (len(misses) + 1) - 1e-9), 1)
-        return self._model.target.scale * misses[rank - 1] if rank <= len(misses) else math.inf
+    def _predict_with_interval(self, X: ArrayLike, coverage: float) -> Floats:
+        """Return each prediction, and then the ends of its interval: shape (n_queries, 3)."""
+        coverage = check_share("coverage", coverage)
+        model = self._model
+        rows = self._encoded(X)
+        predictions = self._calibrated(rows)
+        if model.noise:
+            ends = model.noise.interval(rows, predictions[:, 0], coverage, read_workers(self.n_jobs))
+        else:
+            misses = model.conformity
+            rank = max(math.ceil(coverage * (len(misses) + 1) - 1e-9), 1)
+            ends = predictions + np.array([-1, 1]) * (misses[rank - 1] if rank <= len(misses) else math.inf)
+        return model.target.restore(np.hstack([predictions, ends]))
+
+    @query_method(lambda model, q: np.empty((0, np.size(q))))
+    def predict_quantiles(self, X: ArrayLike, q: ArrayLike) -> Floats:
+        """Return quantiles of each row's target. They follow the row as `predict_interval` does.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n_queries, n_features)
+            The queries.
+        q : float or array-like of shape (n_quantiles,)
+            Shares from 0 to 1, such as ``[0.1, 0.5, 0.9]``.
+
+        Returns
+        -------
+        ndarray of shape (n_queries, n_quantiles)
+            NaN if the table was so small that no row could be held out.
+        """
+        if np.ndim(q) > 1 or not np.size(q):
+            raise ValueError(f"q must be a share from 0 to 1, or a list of them; got {q!r}.")
+        shares = np.array([check_share("q", share) for share in np.ravel(q).tolist()])
+        model = self._model
+        rows = self._encoded(X)
+        predictions = self._calibrated(rows)
+        if model.noise:
+            found = model.noise.quantiles(rows, predictions[:, 0], shares, read_workers(self.n_jobs))
+        else:
+            misses = model.conformity if len(model.conformity) else np.array([np.nan])
+            found = predictions + np.quantile(np.r_[-misses, misses], shares)
+        return model.target.restore(found)
 
     @query_method(no_explanation)
     def explain(self, X: ArrayLike, n_rows: int = 5) -> Explanation:
@@ -147,10 +186,15 @@ class AutoRegressor(Predictor, SelfTuning):
 
     def _export_fitted(self) -> State:
         model = self._model
-        return super()._export_fitted() | {"units": list(model.target), "offset": model.calibration.offset}
+        return super()._export_fitted() | {
+            "units": [model.target.centre, model.target.scale],
+            "is_signed": model.target.is_signed,
+            "offset": model.calibration.offset,
+            "noise": model.noise and stored.export_noise(model.noise),
+        }
 
     def _restore_output(self, state: State, ensemble: Ensemble) -> tuple[Offset, TargetScale]:
         require(ensemble.y is not None, "target")
         numbers = np.array([state["offset"], *state["units"]])
         offset, centre, scale = checked_floats(numbers, (3,), "target", np.inf).tolist()
-        return Offset(offset), TargetScale(centre, scale)
+        return Offset(offset), TargetScale(centre, scale, bool(state["is_signed"]))

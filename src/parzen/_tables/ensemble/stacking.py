@@ -6,14 +6,17 @@ sets the temperature. A share of the labels is assumed to be random, so that a w
 weights down. For regression the fit is non-negative least squares: Breiman (1996), Stacked regressions.
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy.optimize import minimize, nnls
 from scipy.special import expit, softmax
 
 from parzen._engine import Floats, Integers
+from parzen._tables.ensemble.folds import PERIOD_STARTS, assign_periods
 from parzen._tables.ensemble.task import Task
 
 # The weights, for scores of unit spread, have a Gaussian prior that keeps them near equal on small tables.
@@ -28,6 +31,7 @@ OFFSET_BOUNDS = (-20, 20)
 NOISE_LOGIT_BOUNDS = (-14, 2)
 FIRST_NOISE_LOGIT = -4.0
 MOST_ITERATIONS = 60
+REWEIGHTINGS = 12
 
 
 @dataclass(frozen=True)
@@ -61,42 +65,73 @@ class Offset:
 
 @dataclass(frozen=True)
 class Stack:
-    """Each candidate's weight, and its share of the sum's spread, of shape (n_candidates,)."""
+    """Each candidate's weight, and its share of the sum's spread, of shape (n_candidates,).
+
+    Predictions are at `least` what stands for 0, if a numeric target is never negative.
+    """
 
     weights: Floats
     shares: Floats
     calibration: Calibration | Offset
+    least: float = -np.inf
 
     def totals(self, scores: Floats) -> Floats:
         return np.tensordot(self.weights, scores, 1)
 
     def predict(self, scores: Floats) -> Floats:
         """Turn scores of shape (n_candidates, n, n_outputs) into predictions of shape (n, n_outputs)."""
-        return self.calibration(self.totals(scores))
+        return np.maximum(self.calibration(self.totals(scores)), self.least)
 
 
 def fit_stack(task: Task, scores: Floats, rows: Integers) -> Stack:
     """Weigh `scores`, of shape (n_candidates, n, n_outputs), by the targets of the n `rows` that got them."""
     if task.y is None:
         return _stack_for_classes(scores, task.labels[rows], task.class_counts())
-    return _stack_for_regression(scores[:, :, 0].T, task.y[rows])
+    y = task.y[rows]
+    periods = np.zeros(len(rows), np.int64)
+    if task.times is not None and not any(feature.is_time for feature in task.encoder.features):
+        # Models that do not see the time lag behind any trend. The latest period shows best by how much.
+        periods = assign_periods(task.times, PERIOD_STARTS)[rows]
+    stack = _stack_for_regression(scores[:, :, 0].T, y, periods)
+    return replace(stack, least=_least_prediction(task, y))
 
 
-def _stack_for_regression(predictions: Floats, y: Floats) -> Stack:
+def _least_prediction(task: Task, y: Floats) -> float:
+    zero = task.target_scale.zero
+    return zero if len(y) and y.min() >= zero - 1e-9 else -np.inf
+
+
+def median_predictor(task: Task, scores: Floats, rows: Integers) -> Callable[[Floats], Floats]:
+    """Return what `Stack.predict` would be under the least absolute error, by reweighted least squares."""
+    y = np.asarray(task.y)[rows]
+    # The last two columns are an offset of either sign.
+    design = np.c_[scores[:, :, 0].T, np.ones(len(y)), -np.ones(len(y))]
+    misses = np.ones(len(y))
+    for _ in range(REWEIGHTINGS):
+        roots = (misses + 0.02 * np.median(misses) + 1e-9) ** -0.5
+        weights, _ = nnls(design * roots[:, None], y * roots, maxiter=50 * design.shape[1])
+        misses = np.abs(design @ weights - y)
+    offset = Offset(float(weights[-2] - weights[-1]))
+    return Stack(weights[:-2], weights[:-2], offset, _least_prediction(task, y)).predict
+
+
+def _stack_for_regression(predictions: Floats, y: Floats, periods: Integers) -> Stack:
+    """Fit weights within the `periods`, and the offset in the last of them."""
     n, n_candidates = predictions.shape
     if n < 2:
         equal = np.full(n_candidates, 1 / n_candidates)
         return Stack(equal, equal, Offset(0.0))
-    centred = predictions - predictions.mean(axis=0)
+    both = pd.DataFrame(np.c_[predictions, y])
+    centred = (both - both.groupby(periods).transform("mean")).to_numpy()
     noise = np.square(predictions - y[:, None]).mean(axis=0).min() + 1e-12
     prior = np.sqrt(REGRESSION_PRECISION * noise) * np.eye(n_candidates)
-    design = np.vstack([centred, prior])
-    wanted = np.r_[y - y.mean(), prior.diagonal() / n_candidates]
+    design = np.vstack([centred[:, :-1], prior])
+    wanted = np.r_[centred[:, -1], prior.diagonal() / n_candidates]
     weights, _ = nnls(design, wanted, maxiter=50 * n_candidates)
     is_used = weights >= LEAST_SHARE * weights.sum()
     weights[~is_used] = 0
     weights[is_used], _ = nnls(design[:, is_used], wanted, maxiter=50 * n_candidates)
-    offset = float(np.mean(y - predictions @ weights))
+    offset = float(np.mean((y - predictions @ weights)[periods == periods.max()]))
     return Stack(weights, weights / (weights.sum() or 1), Offset(offset))
 
 

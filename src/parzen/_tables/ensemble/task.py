@@ -15,22 +15,31 @@ from parzen._data.checks import check_in_memory, check_labels, check_unmasked
 from parzen._data.copies import Copies, find_copies
 from parzen._data.near_copies import linked_groups
 from parzen._engine import Floats, Integers, Workers
-from parzen._tables.columns.encoder import Encoder, as_table, learn_encoder
+from parzen._tables.columns.choice import learn_encoder, notes_on
+from parzen._tables.columns.encoder import Encoder, Rows, as_table
 from parzen._tables.columns.kinds import read_numbers
+from parzen._tables.columns.places import find_place
 
 N_RANGES = 5
 MOST_CLASSES_FOR_BASE_MODELS = 30  # Their time grows with the classes, unlike that of a neighbour search.
 
 
 class TargetScale(NamedTuple):
-    """The mean and the standard deviation of a numeric target."""
+    """The mean and the standard deviation of a numeric target, and whether it is ever negative."""
 
     centre: float = 0.0
     scale: float = 1.0
+    is_signed: bool = True
+
+    @property
+    def zero(self) -> float:
+        """The standardised value of 0."""
+        return -self.centre / self.scale
 
     def restore(self, values: Floats) -> Floats:
-        """Return standardised values in the target's own units."""
-        return self.centre + self.scale * values
+        """Return standardised values in the target's own units, and never negative unless it is."""
+        restored = self.centre + self.scale * values
+        return restored if self.is_signed else np.maximum(restored, 0)
 
 
 @dataclass(frozen=True)
@@ -39,10 +48,8 @@ class Task:
 
     Attributes
     ----------
-    X : ndarray of shape (n, d)
-        The encoded table: finite, and not yet scaled.
-    codes : ndarray of shape (n, n_coded)
-        The levels of the categories that have many.
+    X, codes, sparse
+        The encoded table, as in `Rows`.
     labels : ndarray of shape (n,)
         Each row's position in `class_names`. A numeric target is cut into a few ranges, which serve as
         classes wherever folds are stratified or a metric is learned.
@@ -54,6 +61,8 @@ class Task:
         Numbers from 0. The rows of one group are held out together.
     notes
         What to tell the user about columns that the `encoder` sets aside.
+    place
+        The table's columns of latitude and longitude, if it has them.
     """
 
     X: Floats
@@ -63,9 +72,15 @@ class Task:
     encoder: Encoder
     notes: list[str]
     codes: Integers
+    sparse: Any
     y: Floats | None = None
     target_scale: TargetScale = TargetScale()
     times: Floats | None = None
+    place: tuple[int, int] | None = None
+
+    @property
+    def rows(self) -> Rows:
+        return Rows(self.X, self.codes, self.sparse)
 
     @property
     def n_outputs(self) -> int:
@@ -95,13 +110,13 @@ class Task:
 
     def without_columns(self, columns: Collection[int]) -> "Task":
         """Return the task without the features at some positions of the table. One must be left."""
-        encoder = self.encoder
-        kept = Encoder([feature for feature in encoder.features if feature.column not in columns])
-        is_coded_kept = [feature.column not in columns for feature in encoder.coded_features()]
-        X = self.X[:, ~np.isin(encoder.sources(), list(columns))]
-        return replace(
-            self, X=np.ascontiguousarray(X), codes=self.codes[:, np.flatnonzero(is_coded_kept)], encoder=kept
+        rows: Any = self.rows
+        dropped = self.encoder.depending_on(columns)
+        X, codes, sparse = (
+            array[:, np.flatnonzero(~gone)] for array, gone in zip(rows, dropped, strict=True)
         )
+        encoder = self.encoder.without(columns)
+        return replace(self, X=np.ascontiguousarray(X), codes=codes, sparse=sparse, encoder=encoder)
 
     def with_groups(self, groups: Integers) -> "Task":
         """Return the task with the finest groups that split neither its own nor these, which are below n."""
@@ -113,8 +128,18 @@ class Task:
 
     def subset(self, rows: Integers) -> "Task":
         """Return the task on some of the rows. It keeps all the classes, even those left with no row."""
-        arrays = {name: getattr(self, name) for name in ("X", "codes", "labels", "groups", "y", "times")}
+        arrays = {
+            name: getattr(self, name) for name in ("X", "codes", "sparse", "labels", "groups", "y", "times")
+        }
         return replace(self, **{name: array[rows] for name, array in arrays.items() if array is not None})
+
+    def as_then_known(self, rows: Integers) -> "Task":
+        """Return the `subset` of some earlier rows, with a numeric target cut into ranges by those alone."""
+        part = self.subset(rows)
+        if part.y is None:
+            return part
+        class_names, labels = _number_classes(_cut_into_ranges(part.y), may_be_one=True)
+        return replace(part, class_names=class_names, labels=labels)
 
 
 def read_task(
@@ -133,18 +158,21 @@ def read_task(
     times = None if time is None else _read_times(table, time)
     encoder = learn_encoder(table, times)
     return Task(
-        X=encoder(table),
+        **encoder.encode(table)._asdict(),
         labels=labels,
         class_names=class_names,
         groups=None if groups is None else _number_groups(groups),
         encoder=encoder,
-        notes=encoder.notes(
-            table, with_codes=is_numeric or len(class_names) <= MOST_CLASSES_FOR_BASE_MODELS, times=times
+        notes=notes_on(
+            encoder,
+            table,
+            with_codes=is_numeric or len(class_names) <= MOST_CLASSES_FOR_BASE_MODELS,
+            times=times,
         ),
-        codes=encoder.codes(table),
         y=standardised,
         target_scale=target_scale,
         times=times,
+        place=find_place(table),
     )
 
 
@@ -159,7 +187,9 @@ def _standardise(y: Any) -> tuple[Floats, TargetScale]:
     magnitude = np.abs(values).max() or 1.0  # Working in its units avoids overflow.
     values = values / magnitude
     deviation = values.std() if np.ptp(values) else 1.0
-    target_scale = TargetScale(float(values.mean() * magnitude), float(deviation * magnitude))
+    target_scale = TargetScale(
+        float(values.mean() * magnitude), float(deviation * magnitude), bool(values.min() < 0)
+    )
     return (values - values.mean()) / deviation, target_scale
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
-from parzen._engine import Floats, Integers, Workers, sample_rows
+from parzen._engine import Floats, Workers, sample_rows
 from parzen._tables.ensemble.folds import Split, subsample, tuning_splits
 from parzen._tables.ensemble.learners import RankWeightedVote, TrainingSet
 from parzen._tables.ensemble.metric_learning import MetricLearner, map_from_gram, natural_width
@@ -39,27 +39,24 @@ def average_metrics(learned: list[LearnedMetrics]) -> LearnedMetrics:
 
 
 class ViewMaker:
-    """Chooses a scaling once, and makes the views of each fold on top of it.
+    """Makes the views of each fold, on top of one scaling of a task's rows.
 
     Attributes
     ----------
     scaling
         The name of the chosen scaling.
-    scaled, reduced, standard, ranks
-        The views that no fold changes: that scaling, its principal components, and two other scalings.
+    scaled, reduced, ranks
+        The views that no fold changes: that scaling, its principal components, and normal scores.
     spreads : ndarray of shape (d,)
         The scaled features' standard deviations.
     """
 
-    def __init__(
-        self, task: Task, splits: list[Split], random: np.random.Generator, workers: Workers
-    ) -> None:
+    def __init__(self, task: Task, scaling: str, workers: Workers) -> None:
         self.task = task
         self.workers = workers
-        scalings = learn_scalings(task)
-        self.scaling = choose_scaling(task, scalings, splits, random, workers)
-        self.scaled = scalings[self.scaling]
-        self.standard = scalings["standard"]
+        self.scaling = scaling
+        scalings = learn_scalings(task, [scaling, "rank"])
+        self.scaled = scalings[scaling]
         self.ranks = scalings["rank"]
         self.reduced = self._reduce(self.scaled)
         n = len(task.X)
@@ -67,10 +64,10 @@ class ViewMaker:
         self.spreads = self.scaled(task.X[subsample(task, np.arange(n), SAMPLED_ROWS)], workers).std(axis=0)
 
     def learn_metrics(
-        self, train: Integers, random: np.random.Generator, views: Collection[str]
+        self, train: Task, random: np.random.Generator, views: Collection[str]
     ) -> LearnedMetrics:
         """Learn from the labels of some rows. A metric that none of the `views` needs stays the identity."""
-        part = self.task.subset(subsample(self.task, train, METRIC_LEARNING_ROWS))
+        part = train.subset(subsample(train, np.arange(len(train.X)), METRIC_LEARNING_ROWS))
 
         def learner_in(view: View) -> MetricLearner:
             points = view(part.X, self.workers)

@@ -5,7 +5,7 @@ Accurate intelligible models with pairwise interactions. `additive_fit.py` fits 
 terms' coefficients, so their bases must never change.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -59,12 +59,15 @@ class Additive:
     terms : dict of ndarray of shape (basis_size, n_outputs)
     effects : list of ndarray of shape (n_levels + 1, n_outputs)
         For each coded category. The last row is for a missing or unknown level.
+    level_slopes : dict of ndarray of shape (n_levels + 1, n_outputs)
+        By a coded category and an input: what each level adds to the slope of that input's normal score.
     """
 
     intercept: Floats
     slopes: Floats
     terms: dict[Term, Floats]
     effects: list[Floats]
+    level_slopes: dict[tuple[int, int], Floats] = field(default_factory=dict)
 
     def __call__(self, inputs: Inputs) -> Floats:
         """Return the logits, or the standardised predictions, of shape (n, n_outputs)."""
@@ -74,6 +77,8 @@ class Additive:
             totals += term.basis(inputs) @ coefficients
         for codes, effects in zip(inputs.codes.T, self.effects, strict=True):
             totals += effects[codes]
+        for (category, column), slopes in self.level_slopes.items():
+            totals += slopes[inputs.codes[:, category]] * inputs.ranks[:, [column]]
         return totals
 
     def importances(self, inputs: Inputs) -> Floats:
@@ -85,4 +90,6 @@ class Additive:
             variances += lines.var(axis=0)
         for term, coefficients in self.terms.items():
             variances[list(term.columns)] += (term.basis(inputs) @ coefficients).var(axis=0).sum()
+        for (category, column), slopes in self.level_slopes.items():
+            variances[column] += np.square(slopes[inputs.codes[:, category]]).mean(axis=0).sum()
         return variances

@@ -25,6 +25,7 @@ NEW_CURVES = 12  # The most that a round tries.
 NEW_PRODUCTS = 6
 SURFACE_COLUMNS = 4  # Surfaces are tried on the pairs of this many of the most important columns.
 MOST_PAIRED_COLUMNS = 200
+MOST_LEVEL_SLOPES = 6  # Pairs of a category and a column whose slope differs with the level.
 SAME_SHAPE = 0.99  # The correlation above which a column's ranks add nothing to its values.
 INTERCEPT_VARIANCE = 100.0
 FIRST_VARIANCE = 4.0  # Of the linear model's outputs.
@@ -33,11 +34,12 @@ LEAST_GAIN = 2.0  # In log evidence. A term's bar is raised further for the numb
 
 @dataclass(frozen=True)
 class _Priors:
-    """The variances of the lines, of shape (2 * d,), of the terms, and of each category's levels."""
+    """The variances of the lines, of shape (2 * d,), of the terms, and of the levels' effects and slopes."""
 
     lines: Floats
     terms: dict[Term, float]
     levels: list[float]
+    level_slopes: dict[tuple[int, int], float]
 
 
 def fit_additive(inputs: Inputs, response: Response, level_counts: list[int]) -> tuple[Additive, Additive]:
@@ -48,7 +50,7 @@ def fit_additive(inputs: Inputs, response: Response, level_counts: list[int]) ->
     model = linear
     for done in range(N_ROUNDS):
         priors = fitter.next_priors(model)
-        has_new_terms = not priors.terms.keys() <= model.terms.keys()
+        has_new_terms = not {*priors.terms, *priors.level_slopes} <= {*model.terms, *model.level_slopes}
         model = fitter.refit(model, priors)
         if done and not has_new_terms:
             break
@@ -100,7 +102,7 @@ class _Fitter:
         associations = np.sum(np.square(gradients) / (curvatures + 1e-12), axis=1) * self.is_usable
         is_used = self.is_usable & (associations >= np.sort(associations)[-MOST_LINES:][0])
         variance = FIRST_VARIANCE / max(is_used.sum(), 1)
-        return _Priors(is_used * variance, {}, self._level_variances(model))
+        return _Priors(is_used * variance, {}, self._level_variances(model), {})
 
     def next_priors(self, model: Additive) -> _Priors:
         gradients, curvatures = self._line_statistics(model)
@@ -108,7 +110,9 @@ class _Fitter:
         if self.is_usable.any():
             lines[self.is_usable] = weigh_lines(gradients[self.is_usable], curvatures[self.is_usable])
         lines[np.argsort(-lines, kind="stable")[MOST_LINES:]] = 0
-        return _Priors(lines, self._term_variances(model), self._level_variances(model))
+        return _Priors(
+            lines, self._term_variances(model), self._level_variances(model), self._slope_variances(model)
+        )
 
     def _line_statistics(self, model: Additive) -> tuple[Floats, Floats]:
         """Return each line's gradient, if it were left out, and its curvature: shapes (2 * d, n_outputs)."""
@@ -126,6 +130,26 @@ class _Fitter:
             evidence = weigh_term(levels.T @ self.fit.gradients + curvatures * effects, curvatures)
             variances.append(evidence.variance if evidence.gain > LEAST_GAIN else 0.0)
         return variances
+
+    def _slope_variances(self, model: Additive) -> dict[tuple[int, int], float]:
+        """Choose the columns whose slope differs with a category's level: a model with random slopes."""
+        found = {}
+        for category, levels in enumerate(self.levels):
+            # Both have the shape (n_levels + 1, d, n_outputs).
+            gradients = np.dstack(
+                [levels.T @ (self.single.ranks * each[:, None]) for each in self.fit.gradients.T]
+            )
+            squares = np.square(self.single.ranks)
+            curvatures = np.dstack([levels.T @ (squares * each[:, None]) for each in self.fit.curvatures.T])
+            excesses = np.sum((np.square(gradients) - curvatures) / (curvatures + 1), axis=(0, 2))
+            tried = np.argsort(-excesses, kind="stable")[:MOST_LEVEL_SLOPES].tolist()
+            for column in {*tried, *(column for of, column in model.level_slopes if of == category)}:
+                current = curvatures[:, column] * model.level_slopes.get((category, column), 0)
+                found[category, column] = weigh_term(gradients[:, column] + current, curvatures[:, column])
+        best = sorted(found, key=lambda pair: -found[pair].gain)[:MOST_LEVEL_SLOPES]
+        return {
+            pair: found[pair].variance for pair in best if found[pair].gain > 2 * LEAST_GAIN + np.log(self.d)
+        }
 
     def _term_variances(self, model: Additive) -> dict[Term, float]:
         """Choose terms greedily, each on the residuals of those before it, so that none is redundant."""
@@ -199,12 +223,16 @@ class _Fitter:
         for category in categories:
             starts.append(model.effects[category])
             variances.append(np.full(len(starts[-1]), priors.levels[category]))
+        levels = [self.levels[category] for category in categories]
+        for (category, column), variance in priors.level_slopes.items():
+            starts.append(model.level_slopes.get((category, column), np.zeros_like(model.effects[category])))
+            variances.append(np.full(len(starts[-1]), variance))
+            levels.append(self.levels[category] * self.inputs.ranks[:, [column]])
         blocks: list[Any] = [
             np.ones((self.n, 1), np.float32),
             self.lines[:, used],
             *map(self.basis, priors.terms),
         ]
-        levels = [self.levels[category] for category in categories]
         indicators = sparse.hstack(levels, "csr") if levels else None
         problem = Problem(np.hstack(blocks), indicators, np.concatenate(variances), self.response)
         coefficients, self.fit = problem.solve(np.vstack(starts), self.fit)
@@ -216,4 +244,5 @@ class _Fitter:
         fitted.terms.update({term: next(parts) for term in priors.terms})
         for category in categories:
             fitted.effects[category] = next(parts)
+        fitted.level_slopes.update({pair: next(parts) for pair in priors.level_slopes})
         return fitted

@@ -1,13 +1,14 @@
 """Gradient boosting, by scikit-learn: Friedman (2001), Greedy function approximation.
 
-It sees the numbers' normal scores, and the target encoding of each category of many levels. Of a wide table
-it sees only the columns that a short first run, or the additive model, had a use for.
+It sees the numbers' normal scores, the target encoding of each category of many levels, and the learned
+features. Of a wide table it sees only the columns that a short first run, or the additive model, used.
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
 from parzen._engine import Floats, Integers, Workers, sample_rows
@@ -16,7 +17,7 @@ from parzen._tables.ensemble.base_models.inputs import Inputs
 from parzen._tables.ensemble.base_models.trees import Trees, outputs_of, read_trees
 from parzen._tables.ensemble.serial import serial_openmp
 
-MOST_COLUMNS = 24
+MOST_COLUMNS = 48
 MOST_SCREENED = 400
 SCREENED_CELLS = 1_000_000
 SCREENING_TREES = 30
@@ -25,6 +26,7 @@ ROWS_PER_TREE = 25  # So that the effort is in proportion to the table.
 FEWEST_ROUNDS = 15
 FEWEST_ROWS_TO_STOP_EARLY = 400  # Fewer cannot spare any, and get a fixed number of small trees.
 FEW_TREES = 24
+FEATURE_SHARE = 0.4  # Each split chooses among this share of the features.
 N_BINS = 250
 PRIOR_ROWS = 5  # Target encoding smooths each level's mean with this many rows of the overall mean.
 
@@ -37,42 +39,69 @@ class Boosting:
     columns: Integers
     tables: list[Floats]
 
-    def __call__(self, inputs: Inputs, workers: Workers) -> Floats:
+    def __call__(self, inputs: Inputs, learned: Floats, workers: Workers) -> Floats:
         """Return the logits, or the standardised predictions, of shape (n, n_outputs)."""
-        features = np.hstack([inputs.ranks, look_up(self.tables, inputs.codes)])
+        features = np.hstack([inputs.ranks, look_up(self.tables, inputs.codes), learned])
         return outputs_of(self.trees, features[:, self.columns], workers)
 
 
-def fit_boosting(
-    inputs: Inputs,
-    response: Response,
-    level_counts: list[int],
-    folds: Integers,
-    hints: Floats,
-    is_final: bool,
-) -> tuple[Boosting, Floats]:
-    """Return the fitted model, and the gain of its splits on each numeric input, of shape (d,).
+class Boosted(NamedTuple):
+    """A `model`, its `outputs` for the training rows, and the `gains` of its splits on each of the inputs."""
 
-    The rows of fold 0 are the validation set for early stopping. A model that `is_final` is then fitted again
-    on all the rows, for as many rounds. `hints` are another model's importances.
+    model: Boosting
+    outputs: Floats
+    gains: Floats
+
+
+class Booster:
+    """Prepares the training rows' features, and then fits any number of models on them.
+
+    Parameters
+    ----------
+    learned : ndarray of shape (n, m)
+        The cross-fitted values of the `LearnedFeatures`.
+    folds : ndarray of shape (n,)
+        For target encoding.
+    hints : ndarray of shape (d,)
+        Another model's importances.
     """
-    tables, cross_fitted = encode_targets(inputs.codes, level_counts, response.targets, folds)
-    features = np.hstack([inputs.ranks, cross_fitted])
-    n, width = features.shape
-    columns = np.arange(width)
-    if width > MOST_COLUMNS and features.size > SCREENED_CELLS / 5 and n >= FEWEST_ROWS_TO_STOP_EARLY:
-        columns = _screen(features, response, np.r_[hints, np.zeros(width - len(hints))])
-    model = _booster_for(response)
-    stops = (folds == 0) & np.isin(response.labels, response.labels[folds != 0])
-    stops &= n >= FEWEST_ROWS_TO_STOP_EARLY
-    trees, gains = _grow(model, features[:, columns], response, stops)
-    if is_final and stops.any():
-        trees, gains = _grow(
-            model.set_params(max_iter=model.n_iter_), features[:, columns], response, stops & False
+
+    def __init__(
+        self,
+        inputs: Inputs,
+        learned: Floats,
+        response: Response,
+        level_counts: list[int],
+        folds: Integers,
+        hints: Floats,
+    ) -> None:
+        self.tables, cross_fitted = encode_targets(inputs.codes, level_counts, response.targets, folds)
+        features = np.hstack([inputs.ranks, cross_fitted, learned])
+        n, width = features.shape
+        self.d = len(hints)
+        self.columns = np.arange(width)
+        if width > MOST_COLUMNS and features.size > SCREENED_CELLS / 5 and n >= FEWEST_ROWS_TO_STOP_EARLY:
+            self.columns = _screen(features, response, np.r_[hints, np.zeros(width - self.d)])
+        self.features = features[:, self.columns]
+
+    def fit(self, response: Response, stops: NDArray[np.bool_], refits: bool, **settings: Any) -> Boosted:
+        """Stop early by the rows marked in `stops`, if any. A model that `refits` then learns from those too.
+
+        The `settings` are scikit-learn's.
+        """
+        model = _booster_for(response).set_params(**settings)
+        stops = stops & np.isin(response.labels, response.labels[~stops])
+        trees, gains = _grow(model, self.features, response, stops)
+        if refits and stops.any():
+            trees, gains = _grow(
+                model.set_params(max_iter=model.n_iter_), self.features, response, stops & False
+            )
+        of_inputs: Any = np.bincount(self.columns, gains, self.d)[: self.d]
+        return Boosted(
+            Boosting(trees, self.columns, self.tables),
+            outputs_of(trees, self.features, Workers(1)),
+            of_inputs,
         )
-    importances = np.zeros(width)
-    importances[columns] = gains
-    return Boosting(trees, columns, tables), importances[: len(hints)]
 
 
 def _booster_for(response: Response) -> Any:
@@ -81,18 +110,22 @@ def _booster_for(response: Response) -> Any:
     if n < FEWEST_ROWS_TO_STOP_EARLY:
         n_rounds = max(FEW_TREES // n_outputs, 6)
         return _booster(response, n_rounds, 4, rate=min(5 / n_rounds, 0.5), least_rows=min(n // 8 + 1, 10))
-    n_leaves = int(np.clip(np.sqrt(n) / 9, 6, 24))
+    n_leaves = tree_size(n)
     if response.y is not None:  # A numeric target is less noisy than labels, and repays more trees.
-        return _booster(
-            response, int(np.clip(n // 2, 200, MOST_TREES)), n_leaves, 0.15, least_rows=8, patience=20
-        )
-    if n_outputs == 1:  # A rare class needs small leaves, and patience, since it has few validation rows.
+        n_rounds = int(np.clip(n // 2, 300, MOST_TREES))
+        model = _booster(response, n_rounds, n_leaves, 0.07, least_rows=8, patience=30)
+    elif n_outputs == 1:  # A rare class needs small leaves, and patience, since it has few validation rows.
         n_leaves = int(np.clip(np.sqrt(n) / 5, 6, 31))
-        return _booster(
-            response, int(np.clip(n // 10, 100, MOST_TREES)), n_leaves, 0.1, least_rows=10, patience=12
-        )
-    n_rounds = max(min(n // ROWS_PER_TREE, MOST_TREES) // n_outputs, FEWEST_ROUNDS)
-    return _booster(response, n_rounds, n_leaves, rate=0.1 + 0.025 * min(n_outputs, 8))
+        model = _booster(response, int(np.clip(n // 5, 150, MOST_TREES)), n_leaves, 0.06, 10, patience=20)
+    else:
+        n_rounds = max(min(n // ROWS_PER_TREE, MOST_TREES) // n_outputs, FEWEST_ROUNDS)
+        model = _booster(response, n_rounds, n_leaves, rate=0.1 + 0.025 * min(n_outputs, 8))
+    return model.set_params(max_features=FEATURE_SHARE)
+
+
+def tree_size(n_rows: int) -> int:
+    """Return the usual number of leaves."""
+    return int(np.clip(np.sqrt(n_rows) / 9, 6, 24))
 
 
 def _screen(features: Floats, response: Response, hints: Floats) -> Integers:
@@ -111,7 +144,7 @@ def _screen(features: Floats, response: Response, hints: Floats) -> Integers:
     order = np.argsort(-shares, kind="stable")
     # Where many columns matter a little, as an image's pixels do, more are kept.
     count = np.searchsorted(np.cumsum(shares[order]), 0.9 * shares.sum())
-    return np.sort(order[: int(np.clip(count, MOST_COLUMNS, 4 * MOST_COLUMNS))])
+    return np.sort(order[: int(np.clip(count, MOST_COLUMNS, 2 * MOST_COLUMNS))])
 
 
 def _booster(

@@ -147,7 +147,7 @@ class Problem:
             # The first part outweighs the rounding of single precision.
             hessian[np.diag_indices(p)] += 1e-4 * np.diag(hessian) + self.precisions[:p, 0]
             roots[output] = dtrtri(dpotrf(hessian)[0])[0]
-        of_levels = 0 if self.indicators is None else self.indicators.T @ curvatures
+        of_levels = 0 if self.indicators is None else self.indicators.power(2).T @ curvatures
         return roots, np.broadcast_to(
             (of_levels + self.precisions[p:]) ** -0.5, (len(self.precisions) - p, n_outputs)
         )

@@ -8,11 +8,12 @@ from scipy.special import ndtr
 
 from parzen._engine import Floats, Integers
 from parzen._tables.ensemble.task import Task
-from parzen._tables.ensemble.views import View, normal_score_knots, warped
+from parzen._tables.ensemble.views import learn_scalings, normal_score_knots, warped
 
 KNOT_SHARES = np.r_[0, ndtr(np.linspace(-3.25, 3.25, 27)), 1]  # Close together in the tails.
 SAMPLED_ROWS = 20_000
 MARGIN = 1.0  # In standard deviations. Values are clipped at this distance beyond the training rows.
+FARTHEST_SCORE = 20
 
 
 class Inputs(NamedTuple):
@@ -24,6 +25,11 @@ class Inputs(NamedTuple):
 
     def take(self, rows: Integers) -> "Inputs":
         return Inputs(self.values[rows], self.ranks[rows], self.codes[rows])
+
+    def followed_by(self, scores: Floats) -> "Inputs":
+        """Return these and further inputs, of shape (n, m), which are standardised and roughly normal."""
+        scores = np.clip(scores, -FARTHEST_SCORE, FARTHEST_SCORE)
+        return Inputs(np.hstack([self.values, scores]), np.hstack([self.ranks, scores]), self.codes)
 
 
 @dataclass(frozen=True)
@@ -52,10 +58,12 @@ class InputMaker:
         return Inputs(values, warped(values, self.knots, self.knot_values), codes)
 
 
-def learn_inputs(task: Task, standard: View) -> InputMaker:
-    """Return the maker for a task, given its standard scaling."""
-    coded = [feature.column for feature in task.encoder.coded_features()]
-    columns = np.flatnonzero(~np.isin(task.encoder.sources(), coded))
+def learn_inputs(task: Task) -> InputMaker:
+    """Return the maker for a task."""
+    encoder = task.encoder
+    standard = learn_scalings(task, ["standard"])["standard"]
+    coded = [feature.column for feature in encoder.coded_features()]
+    columns = np.flatnonzero(~(np.isin(encoder.sources(), coded) & encoder.indicators()))
     if not len(columns):
         columns = np.zeros(1, np.int64)  # The solvers need one.
     knots, scores = normal_score_knots(standard, task.X, KNOT_SHARES, SAMPLED_ROWS)
