@@ -1,4 +1,4 @@
-"""How often `bayes_error` warns, on random tables with and without each kind of leakage.
+"""How often `bayes_error` and `noise_floor` warn, on random tables with and without each kind of leakage.
 
 The arguments are a seed, the number of tables of each design, and the names of the designs to try.
 """
@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 
-from parzen import bayes_error
+from parzen import bayes_error, noise_floor
 
 
 class Problem:
@@ -31,6 +31,20 @@ class Problem:
     def labels(self, Z, extra=0):
         logits = self.rule(1.5 * Z[:, :3]) @ self.slopes + self.offsets + extra
         return np.argmax(logits + self.rng.gumbel(size=logits.shape), axis=1)
+
+    def amounts(self, Z, extra=0):
+        """Return a positive, skewed target."""
+        signal = self.rule(Z[:, :3]) @ self.slopes[:, 0] + extra
+        noise = self.rng.uniform(0.2, 0.6) * self.rng.normal(size=len(Z))
+        return np.round(50 * np.exp(0.6 * (signal / signal.std() + noise)), 2)
+
+    def places(self):
+        """Return a table with coordinates, and a target that varies from place to place."""
+        Z = self.features()
+        where = self.rng.random((self.n, 2))
+        waves = np.sin(where @ self.rng.normal(0, 12, (2, 12)) + self.rng.uniform(0, 6, 12)).sum(axis=1)
+        Z[:, 3] += np.sin(9 * where[:, 0])
+        return self.frame(Z, lat=34 + where[:, 0], lon=-120 + where[:, 1]), self.amounts(Z, waves)
 
     def frame(self, Z, **columns):
         shapes = [np.asarray, np.exp, lambda z: np.round(50 + 15 * z)]
@@ -88,6 +102,32 @@ def harmless_date_and_gaps(problem):
     return X.assign(date=problem.dates(), x1=X["x1"].mask(is_missing)), y
 
 
+def sorted_in_runs(problem):
+    Z = problem.features()
+    y = problem.amounts(Z)
+    order = np.lexsort(
+        [y, np.searchsorted(np.quantile(y, [0.2, 0.5]), y) % 2 * problem.rng.integers(1, 4, problem.n)]
+    )
+    return problem.frame(Z[order]), y[order]
+
+
+def strong_line(problem):
+    Z = problem.features()
+    slopes = problem.rng.choice([1, 1, -1, 2.5], 3)
+    y = 20 + Z[:, :3] @ slopes + problem.rng.uniform(0.1, 0.3) * problem.rng.normal(size=problem.n)
+    return pd.DataFrame(Z + 30), y
+
+
+def products_of_a_kind(problem):
+    """Each product fixes most of the features and part of the price. The file may be sorted by product."""
+    products = problem.rng.integers(problem.n // 8, size=problem.n)
+    products = np.sort(products) if problem.rng.random() < 0.5 else products
+    Z = problem.features()[products]
+    Z[:, :2] = problem.features()[:, :2]
+    y = problem.amounts(Z, problem.rng.normal(size=problem.n)[products])
+    return problem.frame(Z, product=[f"p{product}" for product in products]), y
+
+
 # Leaks.
 
 
@@ -117,6 +157,35 @@ def filled_in(problem):
     X, y = problem.independent()
     is_filled = (y == 1) & (problem.rng.random(problem.n) < problem.rng.uniform(0.7, 1.1))
     return X.assign(refund=np.where(is_filled, problem.rng.gamma(2, size=problem.n), np.nan)), y
+
+
+def total_of_target(problem):
+    rng, n = problem.rng, problem.n
+    Z = problem.features()
+    y = problem.amounts(Z)
+    tip, tax = rng.gamma(1, 10, n), rng.gamma(2, 4, n)
+    paid = y + tip + tax + rng.choice([0, 1, 2.5], n)
+    paid = np.where(rng.random(n) < rng.uniform(0, 0.1), paid * rng.choice([0.1, 1.5, 100], n), paid)
+    return problem.frame(Z, tip=tip, tax=tax, paid=paid), y
+
+
+def parts_of_target(problem):
+    Z = problem.features()
+    parts = {f"part{j}": problem.amounts(Z).round() for j in range(problem.rng.integers(2, 5))}
+    return problem.frame(Z, **parts), sum(parts.values())
+
+
+# Places.
+
+
+def scattered_places(problem):
+    return problem.places()
+
+
+def sorted_by_place(problem):
+    X, y = problem.places()
+    order = np.lexsort([X["lon"], X["lat"].round(1)])
+    return X.iloc[order], y[order]
 
 
 # Order.
@@ -182,10 +251,22 @@ DESIGNS = {
         many_levels,
         harmless_date_and_gaps,
         near_copies,
+        sorted_in_runs,
+        strong_line,
+        products_of_a_kind,
     ],
-    "leak": [recoded_label, measured_afterwards, flags_together, difference_of_two, filled_in],
+    "leak": [
+        recoded_label,
+        measured_afterwards,
+        flags_together,
+        difference_of_two,
+        filled_in,
+        total_of_target,
+        parts_of_target,
+    ],
     "order": [slow_sensors, changing_rule, changing_rule_shuffled, drifting_sensor],
     "related": [named_subjects, numbered_subjects, unnamed_subjects],
+    "place": [scattered_places, sorted_by_place],
 }
 
 if __name__ == "__main__":
@@ -200,7 +281,9 @@ if __name__ == "__main__":
             found = []
             for draw in range(n_tables):
                 rng = np.random.default_rng([seed, draw, *design.__name__.encode()])
-                found.append([warning.kind for warning in bayes_error(*design(Problem(rng))).warnings])
+                X, y = design(Problem(rng))
+                result = (noise_floor if y.dtype.kind == "f" else bayes_error)(X, y)
+                found.append([warning.kind for warning in result.warnings])
             print(f"  {design.__name__:24}", *("+".join(kinds) or "-" for kinds in found), flush=True)
             outcomes += [(expected in kinds, bool(set(kinds) - {expected})) for kinds in found]
         if outcomes:

@@ -1,6 +1,7 @@
 """The label audit."""
 
 import numpy as np
+import pytest
 from sklearn import datasets, metrics
 
 from parzen import audit_labels
@@ -30,3 +31,13 @@ def test_a_misspelt_label_is_suspect_and_a_real_tiny_class_is_not():
     audit = audit_labels(X, y)
     assert audit.suggested[[7, 55, 90, 110]].tolist() == ["setosa", "versicolor", "versicolor", "virginica"]
     assert {7, 55, 90, 110} <= set(audit.suspects) and audit.scores[150:].max() < 0.5
+
+
+@pytest.mark.parametrize("share", [0.04, 0.08, 0.15])
+@pytest.mark.parametrize("levels", [0, 30])
+def test_a_model_that_knows_nothing_suspects_no_class(share, levels):
+    rng = np.random.default_rng(0)
+    X = rng.integers(levels, size=(800, 1)).astype(str) if levels else rng.normal(size=(800, 2))
+    y = rng.random(800) < share
+    audit = audit_labels(X, y)
+    assert len(audit.suspects) <= 2 and np.median(audit.scores[y]) < 0.25

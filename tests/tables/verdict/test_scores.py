@@ -8,7 +8,13 @@ from scipy import stats
 from sklearn import metrics
 
 from parzen import bayes_error, noise_floor
-from parzen._tables.verdict.scores import ClassPredictions, regression_scores
+from parzen._tables.verdict.scores import (
+    ClassPredictions,
+    NumberPredictions,
+    amount,
+    regression_scores,
+    shown,
+)
 
 
 @given(st.integers(0, 10**6), st.integers(2, 4))
@@ -89,3 +95,27 @@ def test_the_noise_floor_covers_a_known_share_in_any_units():
     ]:
         with pytest.raises(ValueError, match=message):
             noise_floor(X, bad)
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [
+        (45890.3, "45,890"),
+        (0.0123, "0.0123"),
+        (0.00001234, "0.0000123"),
+        (12.345678, "12.35"),
+        (999.99, "1,000"),
+        (120.0, "120"),
+        (-2.5e9, "-2,500,000,000"),
+        (-0.0, "0"),
+    ],
+)
+def test_amounts(value, text):
+    assert amount(value) == shown("mae", value) == text
+
+
+def test_the_mae_is_that_of_the_medians():
+    y, means, medians = np.random.default_rng(0).normal(size=(3, 30))
+    scores = NumberPredictions(y, means, medians).scores()
+    assert scores.mae == pytest.approx(metrics.mean_absolute_error(y, medians))
+    assert scores.rmse == pytest.approx(metrics.root_mean_squared_error(y, means))

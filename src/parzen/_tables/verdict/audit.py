@@ -45,6 +45,10 @@ IMPROBABLE = 0.1  # A suspect's own label has less probability than this.
 LEAST_NOISE = 0.01  # The share of wrong targets that any table is assumed to have.
 SUREST = 0.2  # The share of the rows that serve as anchor points.
 GREATEST_ANCHORED_NOISE = 0.15  # More errors than that among them are put down to overlap.
+MINOR_SHARE = 0.3  # Only a class with less of the rows can be mistaken for noise as a whole.
+FEWEST_SUREST = 10  # Rows of one class.
+FULL_SKILL = 0.5  # A class is known if the precision among those is halfway from chance to 1.
+LEAST_SKILL = 0.1
 # In a small table, a few wrong labels can shift the stacking weights in their own favour. Many wrong labels
 # raise the estimated noise instead.
 FEW_ROWS = 3
@@ -242,8 +246,30 @@ def _judge_labels(
     of_own_label /= 1 + excess * (1 + excess)
     by_chance = noise * calibration.noise_shares[task.labels]
     doubts = by_chance * (1 - of_own_label) / (by_chance + (1 - noise) * of_own_label)
+    doubts *= _skill(task.labels[rows], probabilities[rows])
     doubts[tiny.rows] = 1 - tiny.chance_real
     return probabilities.argmax(axis=1), of_own_label, doubts
+
+
+def _skill(labels: Integers, probabilities: Floats) -> float:
+    """Return how well the ensemble knows any class but the commonest, up to 1.
+
+    It is judged by the rows that it finds most like each class. If those are seldom of it, the ensemble only
+    knows that the class is rare, which is no evidence against a label.
+    """
+    counts = np.bincount(labels, minlength=1)
+    if counts.max() == len(labels) or counts[counts > 0].min() >= MINOR_SHARE * len(labels):
+        return 1.0
+    shuffled = np.random.default_rng(0).permutation(len(labels))  # Ties must not follow the rows' order.
+    skills = []
+    for label in np.setdiff1d(np.flatnonzero(counts), counts.argmax()):
+        order = shuffled[np.argsort(-probabilities[shuffled, label], kind="stable")]
+        count = counts[label]
+        is_hit = labels[order[: max(int(SUREST * count), min(count, FEWEST_SUREST))]] == label
+        precision = stats.beta.ppf(0.05, is_hit.sum() + 0.5, np.sum(~is_hit) + 0.5)  # Allowing for chance.
+        share = count / len(labels)
+        skills.append((precision - share) / (1 - share))
+    return float(np.clip(max(skills) / FULL_SKILL, LEAST_SKILL, 1))
 
 
 def _noise_among_the_surest(

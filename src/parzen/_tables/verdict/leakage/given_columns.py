@@ -5,11 +5,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import softmax
 
 from parzen._engine import Floats, Integers
 from parzen._tables.columns.kinds import dates_in
+from parzen._tables.columns.places import find_place
 from parzen._tables.ensemble import Task
 from parzen._tables.messages import listed
+from parzen._tables.verdict.assessment import Assessment
 
 MOST_NAMED = 6
 
@@ -24,15 +27,17 @@ class GivenColumns:
         The columns that the task's encoder counts, followed by any that were set aside before it saw them.
     dates
         By position, each column of dates, in seconds.
+    place
+        The positions of a latitude and a longitude.
     """
 
     table: pd.DataFrame
     dates: dict[int, Floats]
+    place: tuple[int, int] | None
 
     def take(self, rows: Integers) -> "GivenColumns":
-        return GivenColumns(
-            self.table.iloc[rows], {column: values[rows] for column, values in self.dates.items()}
-        )
+        dates = {column: values[rows] for column, values in self.dates.items()}
+        return GivenColumns(self.table.iloc[rows], dates, self.place)
 
     def names(self, columns: list[int]) -> list[Any]:
         return self.table.columns[columns].tolist()
@@ -43,7 +48,9 @@ def given_columns(table: pd.DataFrame) -> GivenColumns:
     found = {
         column: dates_in(cells) for column, (_, cells) in enumerate(table.items()) if not holds_arrays(cells)
     }
-    return GivenColumns(table, {column: dates for column, dates in found.items() if dates is not None})
+    return GivenColumns(
+        table, {column: dates for column, dates in found.items() if dates is not None}, find_place(table)
+    )
 
 
 def holds_arrays(cells: pd.Series) -> bool:
@@ -54,6 +61,27 @@ def holds_arrays(cells: pd.Series) -> bool:
 def named(names: list[Any]) -> str:
     """Return the first few of some columns' names, for a sentence."""
     return listed(names, MOST_NAMED, lambda name: repr(name) if isinstance(name, str) else f"column {name}")
+
+
+def plain_inputs(found: Assessment, given: GivenColumns) -> Integers:
+    """Return the positions, among the base models' inputs, of the plain numbers and categories.
+
+    The parts of dates, and coordinates, would make rows look alike that only share a time or a place.
+    """
+    encoder = found.task.encoder
+    columns = found.held_out.inputs.columns
+    others = [*given.dates, *(given.place or ()), *encoder.free_text()]
+    is_plain = columns < sum(feature.width for feature in encoder.features)
+    return np.flatnonzero(is_plain & ~np.isin(encoder.sources()[columns], others))
+
+
+def linear_predictions(found: Assessment) -> Floats:
+    """Return the linear model's predictions, or else the mean, for `targets_of` the scored rows."""
+    scores = found.held_out.linear_scores()
+    if scores is None:
+        return np.tile(targets_of(found.task, found.rows).mean(axis=0), (len(found.rows), 1))
+    scores = scores[found.stacked.is_predicted]
+    return (softmax(scores, axis=1) if found.task.y is None else scores)[:, largest_classes(found.task)]
 
 
 def less_class_means(values: Floats, task: Task, rows: Integers) -> Floats:

@@ -17,7 +17,9 @@ import pandas as pd
 from parzen._engine import Floats, Integers, draw_sample, find_duplicates
 from parzen._tables.ensemble import Task
 from parzen._tables.verdict.assessment import Assessment
-from parzen._tables.verdict.limits import limits_of
+from parzen._tables.verdict.leakage.given_columns import linear_predictions
+from parzen._tables.verdict.leakage.identity import terms_of_target, totals_of_target
+from parzen._tables.verdict.limits import measure_guessing, measure_step
 
 FEWEST_ROWS = 20  # With fewer, a column may sort the labels by luck.
 SORTED_ROWS = 20_000
@@ -26,6 +28,7 @@ FLAG_VALUES = 5  # A number with no more values than this, or than twice the cla
 FLAG_IMPURITY = 0.125  # That of a flag that agrees with one of two equal classes on 97% of the rows.
 MEASUREMENT_IMPURITY = 0.02
 REGRESSION_IMPURITY = 0.01
+CURVED_IMPURITY = 0.003  # Of a numeric target, given several measurements.
 MOST_TOGETHER = 6
 FEWEST_ROWS_TOGETHER = 500  # For measurements that give the target away only together.
 FEWEST_FILLED = 15
@@ -34,10 +37,38 @@ FILLED_EXCEPTIONS = 0.03
 
 
 class Leak(NamedTuple):
-    """The `columns`' positions, and `how` they give the target away: "alone", "filled" or "together"."""
+    """Some `columns`, and `how` they give the target away: "alone", "filled", "total" or "together".
+
+    If it `is_plain`, no score is needed to confirm it.
+    """
 
     columns: list[int]
     how: str
+    is_plain: bool = False
+
+
+def column_leaks(task: Task, table: pd.DataFrame, spared: Collection[int] = ()) -> Leak | None:
+    """Return the columns that give the target away, as far as that shows with no model.
+
+    Each sort is sought without the columns of the one before, since one leak would hide the next.
+    """
+    leak = single_column_leaks(task, table, spared)
+    columns = leak.columns if leak else []
+    for how in "total", "together":
+        if (rest := without(task, columns)) is None:
+            break
+        if more := totals_of_target(rest, table.columns) if how == "total" else terms_of_target(rest):
+            columns = sorted({*columns, *more})
+            is_one_sort = leak is None and (how == "total" or len(more) > 1)
+            leak = Leak(columns, how if is_one_sort else "alone", is_plain=True)
+    return leak
+
+
+def without(task: Task, columns: list[int]) -> Task | None:
+    """Return the task without some columns, or None if it has no others."""
+    if set(task.encoder.columns()) <= set(columns):
+        return None
+    return task.without_columns(columns) if columns else task
 
 
 def single_column_leaks(task: Task, table: pd.DataFrame, spared: Collection[int] = ()) -> Leak | None:
@@ -51,13 +82,13 @@ def single_column_leaks(task: Task, table: pd.DataFrame, spared: Collection[int]
     is_missing = table.iloc[rows].isna().to_numpy()
     found = {}
     for column, values in _values_by_column(sample).items():
-        if column in spared:
+        if column in spared or column in task.encoder.free_text():
             continue
         if is_missing[:, column].any() and _marks_a_class(sample, is_missing[:, column]):
             found[column] = "filled"
         elif _gives_away(sample, values):
             found[column] = "alone"
-    if not found or len(found) >= max(len(task.encoder.features) / 2, 3):
+    if not found or len(found) >= max(len(task.encoder.columns()) / 2, 3):
         return None
     return Leak(list(found), "filled" if set(found.values()) == {"filled"} else "alone")
 
@@ -75,7 +106,9 @@ def joint_leak(found: Assessment) -> Leak | None:
     importances = found.importances
     values = _values_by_column(task)
     leading = importances.index[importances > importances.max() / 50].tolist()
-    flags = [column for column in leading if _is_flag(task, values[column])][:MOST_TOGETHER]
+    flags = [column for column in leading if column in values and _is_flag(task, values[column])][
+        :MOST_TOGETHER
+    ]
     impurities = {}
     for count in range(2, len(flags) + 1):
         cells = find_duplicates(
@@ -88,8 +121,12 @@ def joint_leak(found: Assessment) -> Leak | None:
         count = min(count for count, impurity in impurities.items() if impurity <= 1.25 * least + 0.005)
         return Leak(sorted(flags[:count]), "together")
 
-    guessing = 1.0 if task.y is not None else 1 - task.class_counts().max() / len(task.X)
-    is_exact = limits_of(found).upper <= 1.5 * _allowed(task, is_flag=False) * guessing
+    error, _, upper = measure_step(found)
+    if task.y is None:
+        is_exact = upper <= 1.5 * MEASUREMENT_IMPURITY * measure_guessing(found).error
+    else:  # A linear relation that is no identity is only a strong predictor.
+        is_linear = task.errors(linear_predictions(found), found.rows).mean() < 3 * error
+        is_exact = upper <= CURVED_IMPURITY and not is_linear
     if is_exact and len(task.X) >= FEWEST_ROWS_TOGETHER and 2 <= len(leading) <= MOST_TOGETHER - 2:
         return Leak(sorted(leading), "together")
     return None

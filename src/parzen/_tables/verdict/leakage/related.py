@@ -1,28 +1,33 @@
 """Signs that rows come in groups, such as one subject's, or are near copies.
 
 A column groups the rows if those that share its value are alike in other features too: Fisher's intraclass
-correlation. With no such column, groups show as clusters, whose rows lie far closer to each other than to
-the next row. On the harm, see Roberts and others (2017), Cross-validation strategies for data with temporal,
+correlation. That is also true of an ordinary category, such as a car's model, whose levels new rows will
+share. So a column must be named like a subject, or fix the label, or its rows must repeat their measurements.
+With no such column, groups show as clusters, whose rows lie far closer to each other than to the next row.
+On the harm, see Roberts and others (2017), Cross-validation strategies for data with temporal,
 spatial, hierarchical, or phylogenetic structure.
 """
 
 import math
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy.sparse import coo_matrix
 from scipy.sparse.csgraph import connected_components
-from scipy.special import softmax
 
 from parzen._data.categories import is_identifier_name, without_serial_numbers
 from parzen._engine import Floats, Integers, LeftOut, LocalIndex, Workers, find_duplicates, sample_rows
 from parzen._tables.verdict.assessment import Assessment
 from parzen._tables.verdict.leakage.given_columns import (
     GivenColumns,
-    largest_classes,
+    holds_arrays,
     less_class_means,
+    linear_predictions,
+    plain_inputs,
     targets_of,
 )
 from parzen.metrics import Euclidean
@@ -37,6 +42,19 @@ MOST_FEATURES = 32
 MOST_CANDIDATES = 60
 LEAST_CORRELATION = 0.15
 ALIKE_SHARE = 0.34  # The correlation is that of the most alike third of the features.
+REPEATED_CORRELATION = 0.5  # That of most measurements, where they are repeated.
+REPEATED_SHARE = 0.66
+FIXED_SHARE = 0.3  # A level fixes a number if this share of its rows are equal in it, beyond chance.
+PURE_CORRELATION = 0.9  # That of a label that belongs to the group.
+
+_SUBJECT = re.compile(
+    r"subj(ect)?|patient|participant|person|individual|volunteer|respondent|user|customer|client|member|student"
+    r"|employee|player|speaker|writer|author|donor|animal|household|family|session|device|specimen|batch|group"
+)
+_CATEGORY = re.compile(
+    r"model|make|brand|type|class|category|kind|grade|age|year|neighbou?rhood|zone|district|region|area|borough"
+    r"|city|town|county|state|country|zip|zipcode|postcode|postal|location"
+)
 
 CLUSTER_NEIGHBORS = 40
 CLUSTER_SURPRISE = 7.0  # The negative log of the chance of a gap.
@@ -58,45 +76,74 @@ def grouping_column(found: Assessment, given: GivenColumns) -> Grouping | None:
     task = found.task
     maker = found.held_out.inputs
     rows = sample_rows(len(task.X), SAMPLED_ROWS)
-    used = sample_rows(len(maker.columns), MOST_FEATURES)
-    features = less_class_means(maker(task.X[rows], task.codes[rows]).ranks[:, used], task, rows)
+    used = plain_inputs(found, given)
+    used = used[sample_rows(len(used), MOST_FEATURES)]
+    ranks = maker(task.X[rows], task.codes[rows]).ranks[:, used]
+    features = less_class_means(ranks, task, rows)
+    is_measured = np.array([len(np.unique(knots)) > DISCRETE_VALUES for knots in maker.knots[used]], bool)
     sources = task.encoder.sources()[maker.columns[used]]
     targets = targets_of(task, rows)
-    features_at = {feature.column for feature in task.encoder.features}
+    is_attribute = _are_attributes(ranks, rows, given)
     best = None
     best_likeness = LEAST_CORRELATION
     for grouping in _candidates(given):
         groups = grouping.groups[rows]
-        correlations = np.sort(_intraclass_correlations(features[:, sources != grouping.column], groups))
-        likeness = (
-            correlations[-math.ceil(ALIKE_SHARE * len(correlations)) :].mean() if len(correlations) else 0.0
-        )
-        is_identifier = is_identifier_name(str(given.names([grouping.column or 0])[0])) or grouping.is_prefix
-        if is_identifier and grouping.column in features_at:  # A model can memorise each group's target.
-            likeness = max(likeness, _intraclass_correlations(targets, groups).max())
-        if likeness > LEAST_CORRELATION:
-            is_number = given.table.dtypes.iloc[grouping.column].kind in "fiu"
-            if (
-                is_number
-                and not is_identifier
-                and not (groups.max() >= FEWEST_NUMBERS and _have_alike_residuals(found, grouping.groups))
-            ):
-                continue
-            likeness += is_identifier + (not is_number) / 2  # Of two that fit, name the likelier.
-        if likeness > best_likeness:
-            best = grouping
-            best_likeness = likeness
+        name, is_other = str(given.table.columns[grouping.column]), sources != grouping.column
+        is_number = given.table.dtypes.iloc[grouping.column].kind in "fiu"
+        correlations = _intraclass_correlations(features, groups)
+        most_alike = np.sort(correlations[is_other])[-math.ceil(ALIKE_SHARE * is_other.sum()) :]
+        likeness = most_alike.mean() if len(most_alike) else 0.0
+        of_target = _intraclass_correlations(targets, groups).max()
+        words = [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name)]
+        is_category = any(map(_CATEGORY.fullmatch, words))
+        is_identifier = not is_category and (is_identifier_name(name) or grouping.is_prefix)
+        is_subject = is_identifier or (not is_category and any(map(_SUBJECT.fullmatch, words[-1:])))
+        if is_identifier and grouping.column in task.encoder.columns():
+            likeness = max(likeness, of_target)  # A model can memorise each group's target.
+        is_repeated = _are_repeated(correlations[is_other & is_measured & ~is_attribute])
+        if is_subject:
+            is_related = True
+        elif is_number:  # It may stand for a recipe, say, whose other ingredients recur with it.
+            is_related = (
+                not (is_category or is_attribute[~is_other].any())
+                and groups.max() >= FEWEST_NUMBERS
+                and is_repeated
+                and _have_alike_residuals(found, grouping.groups)
+            )
+        else:
+            has_own_label = task.y is None and of_target > PURE_CORRELATION
+            is_related = not is_category and (has_own_label or is_repeated)
+        if is_related and likeness > LEAST_CORRELATION:
+            likeness += is_subject + (not is_number) / 2  # Of two that fit, name the likelier.
+            if likeness > best_likeness:
+                best = grouping
+                best_likeness = likeness
     return best
+
+
+def _are_repeated(correlations: Floats) -> bool:
+    """Say whether most of several measurements are much alike within groups."""
+    return len(correlations) > 1 and bool(np.mean(correlations > REPEATED_CORRELATION) >= REPEATED_SHARE)
+
+
+def _are_attributes(values: Floats, rows: Integers, given: GivenColumns) -> NDArray[np.bool_]:
+    """Tell which of some rows' numbers a category's level tends to fix, as a car's model does its engine."""
+    shuffled = np.random.default_rng(0).permutation(len(rows))
+    by_chance = np.mean(np.diff(values[shuffled], axis=0) != 0, axis=0)
+    is_attribute = np.zeros(values.shape[1], bool)
+    for groups, column, _ in _candidates(given):
+        if given.table.dtypes.iloc[column].kind == "O":
+            order = shuffled[np.argsort(groups[rows][shuffled], kind="stable")]
+            in_one_group = np.diff(groups[rows][order]) == 0
+            n_changes = np.count_nonzero(np.diff(values[order], axis=0)[in_one_group], axis=0)
+            is_attribute |= n_changes < (1 - FIXED_SHARE) * by_chance * in_one_group.sum()
+    return is_attribute
 
 
 def _have_alike_residuals(found: Assessment, groups: Integers) -> bool:
     """Say whether a group's rows are alike in what a linear model misses, as they must to inflate a score."""
-    task = found.task
-    held_out = found.held_out
-    residuals = targets_of(task, held_out.rows)
-    if (scores := held_out.linear_scores()) is not None:
-        residuals -= (softmax(scores, axis=1) if task.y is None else scores)[:, largest_classes(task)]
-    correlations = _intraclass_correlations(residuals, groups[held_out.rows])
+    residuals = targets_of(found.task, found.rows) - linear_predictions(found)
+    correlations = _intraclass_correlations(residuals, groups[found.rows])
     return bool(np.average(correlations, weights=residuals.var(axis=0) + 1e-12) > 0)
 
 
@@ -109,7 +156,7 @@ def _candidates(given: GivenColumns) -> Iterator[Grouping]:
     )
     for column in order[:MOST_CANDIDATES]:
         cells = given.table.iloc[:, column]
-        if column in given.dates:
+        if column in given.dates or column in (given.place or ()) or holds_arrays(cells):
             continue
         groups = _numbered(cells)
         is_prefix = cells.dtype.kind == "O" and groups.max() >= 0.9 * len(groups)
@@ -158,18 +205,21 @@ def _intraclass_correlations(values: Floats, groups: Integers) -> Floats:
     return 1 - (within + 1e-9) / (between + 1e-9) * (1 + 4 / math.sqrt(len(firsts)))
 
 
-def clusters(found: Assessment) -> Grouping | None:
+def clusters(found: Assessment, given: GivenColumns) -> Grouping | None:
     """Return the groups of rows that lie far closer together than their neighbours, if there are many."""
     task = found.task
     maker = found.held_out.inputs
     workers = found.held_out.workers
     if not 2 * CLUSTER_NEIGHBORS <= len(task.X) <= MOST_CLUSTERED_ROWS:
         return None
-    # Discrete features make clusters by nature.
-    measured = np.flatnonzero([len(np.unique(knots)) > DISCRETE_VALUES for knots in maker.knots])
+    # Discrete features, and the attributes of a category, make clusters by nature.
+    measured = plain_inputs(found, given)
+    measured = measured[[len(np.unique(knots)) > DISCRETE_VALUES for knots in maker.knots[measured]]]
+    measured = measured[sample_rows(len(measured), MOST_FEATURES)]
+    rows = sample_rows(len(task.X), SAMPLED_ROWS)
+    measured = measured[~_are_attributes(task.X[np.ix_(rows, maker.columns[measured])], rows, given)]
     if len(measured) < 2:
         return None
-    measured = measured[sample_rows(len(measured), MOST_FEATURES)]
     columns = maker.columns[measured]
     firsts, numbers = find_duplicates(np.ascontiguousarray(task.X[:, columns]))
     if len(firsts) < 2 * CLUSTER_NEIGHBORS:

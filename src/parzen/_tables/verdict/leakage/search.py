@@ -6,12 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from parzen._engine import Integers
 from parzen._tables.ensemble import Progress, Task, portion
 from parzen._tables.messages import listed
 from parzen._tables.verdict.assessment import Assessment, assess, with_learning_curve
 from parzen._tables.verdict.leakage.given_columns import GivenColumns, named
-from parzen._tables.verdict.leakage.leak import Leak, joint_leak, may_leak_together, single_column_leaks
+from parzen._tables.verdict.leakage.leak import Leak, column_leaks, joint_leak, may_leak_together, without
 from parzen._tables.verdict.leakage.order import suspect_orderings
+from parzen._tables.verdict.leakage.place import suspect_regions
 from parzen._tables.verdict.leakage.related import Grouping, clusters, grouping_column
 from parzen._tables.verdict.limits import standard_error
 
@@ -115,7 +117,7 @@ def find_leakage(
     leak = None
     if "leak" not in dismissed:
         spared = [grouping.column] if grouping and grouping.column is not None else []
-        leak = single_column_leaks(task, given.table, spared)
+        leak = column_leaks(task, given.table, spared)
         if leak is None and grouping is None and may_leak_together(found):
             leak = joint_leak(found)
     if leak and (correction := _without_leak(found, given, leak, rescore)):
@@ -124,16 +126,17 @@ def find_leakage(
         grouping = grouping_column(found, given) if may_have_groups else None
 
     if may_have_groups and "related" not in dismissed:
-        grouping = grouping or clusters(found)
+        grouping = grouping or clusters(found, given)
         if grouping and (correction := _with_groups_held_out(found, given, grouping, rescore)):
             yield correction
             _, found = correction
 
-    if (
-        task.times is None
-        and "order" not in dismissed
-        and (correction := _on_later_rows(found, given, rescore))
-    ):
+    if task.times is not None:
+        return
+    correction = None if "order" in dismissed else _on_later_rows(found, given, rescore)
+    if not (correction or has_groups or "place" in dismissed):
+        correction = _in_new_regions(found, given, rescore)
+    if correction:
         yield correction
 
 
@@ -174,14 +177,12 @@ def _is_worse(corrected: Assessment, found: Assessment) -> bool:
     return bool(rises.mean() > max(LEAST_HARM * before.mean(), HARM_IN_STANDARD_ERRORS * spread))
 
 
-def _without(task: Task, columns: list[int]) -> Task | None:
-    is_any_left = not set(task.encoder.columns()) <= set(columns)
-    return task.without_columns(columns) if is_any_left else None
-
-
 def describe_leak(leak: Leak, names: list[Any], is_numeric: bool) -> str:
     """Return a sentence on how the columns with these `names` give the target away."""
     subject = f"The {'target' if is_numeric else 'label'} is given away by"
+    if leak.how == "total":
+        totals = "a total that contains" if len(names) == 1 else "totals that contain"
+        return f"{subject} {named(names)}, {totals} it."
     if leak.how == "filled":
         return f"{subject} whether {named(names)} {'is' if len(names) == 1 else 'are'} filled in."
     return f"{subject} {named(names)}{' together' if leak.how == 'together' else ''}."
@@ -190,10 +191,10 @@ def describe_leak(leak: Leak, names: list[Any], is_numeric: bool) -> str:
 def _without_leak(
     found: Assessment, given: GivenColumns, leak: Leak, rescore: _Rescorer
 ) -> Correction | None:
-    rest = _without(found.task, leak.columns)
+    rest = without(found.task, leak.columns)
     if rest is None:
         return None  # The table has no other columns, so it is simply easy.
-    corrected = rescore(found, rest, "scoring without a leak")
+    corrected = rescore(found, rest, "scoring without a leak", leak.is_plain)
     if corrected is None:
         return None
     names = given.names(leak.columns)
@@ -205,10 +206,7 @@ def _without_leak(
 def _with_groups_held_out(
     found: Assessment, given: GivenColumns, grouping: Grouping, rescore: _Rescorer
 ) -> Correction | None:
-    task = found.task.with_groups(grouping.groups)
-    if np.bincount(np.asarray(task.groups)).max() > len(task.X) / 2:
-        return None
-    corrected = rescore(found, task, "scoring with groups held out")
+    corrected = _holding_out(grouping.groups, found, rescore, "groups")
     if corrected is None:
         return None
     names = given.names([] if grouping.column is None else [grouping.column])
@@ -226,7 +224,7 @@ def _on_later_rows(found: Assessment, given: GivenColumns, rescore: _Rescorer) -
     for times, column, is_plain in suspect_orderings(found, given, found.task.groups):
         columns = [] if column is None else [column]
         # A date's hour and weekday are known in advance, but every later row lies beyond a plain number.
-        task = found.task if column is None or column in given.dates else _without(found.task, columns)
+        task = found.task if column is None or column in given.dates else without(found.task, columns)
         try:
             corrected = rescore(
                 found, replace(task or found.task, times=times), "scoring later rows", is_plain
@@ -241,3 +239,20 @@ def _on_later_rows(found: Assessment, given: GivenColumns, rescore: _Rescorer) -
             condition = "on later rows than the model learned from"
             return Leakage("order", names, finding, condition, bool(np.all(np.diff(times) > 0))), corrected
     return None
+
+
+def _in_new_regions(found: Assessment, given: GivenColumns, rescore: _Rescorer) -> Correction | None:
+    regions = suspect_regions(found, given)
+    corrected = None if regions is None else _holding_out(regions, found, rescore, "regions")
+    if corrected is None:
+        return None
+    names = given.names(list(given.place or ()))
+    finding = f"Rows that are close in {' and '.join(named([name]) for name in names)} are alike."
+    return Leakage("place", names, finding, "in regions that the model has not seen"), corrected
+
+
+def _holding_out(groups: Integers, found: Assessment, rescore: _Rescorer, noun: str) -> Assessment | None:
+    task = found.task.with_groups(groups)
+    if np.bincount(np.asarray(task.groups)).max() > len(task.X) / 2:
+        return None
+    return rescore(found, task, f"scoring with {noun} held out")
