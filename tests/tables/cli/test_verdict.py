@@ -55,7 +55,7 @@ def test_json_has_the_range_the_scores_and_the_verdict():
         "log_loss",
     ]
     assert (found["warnings"], found["positive"], found["verdict"]["answer"]) == ([], "Heavy", "reachable")
-    assert "only index the rows" in result.stderr
+    assert "Read as dates: 'day'" in result.stderr
 
 
 def test_a_warning_opens_the_page_and_its_flags_remove_it(folder):

@@ -16,6 +16,8 @@ from sklearn.metrics import accuracy_score, log_loss, r2_score
 
 import parzen
 from parzen._tables.cli import main
+from parzen._tables.ensemble import HeldOut
+from parzen._tables.verdict import assessment
 
 N = 400
 
@@ -186,3 +188,56 @@ def test_the_name_stays_a_function_and_loads_late():
         "assert callable(parzen.report) and 'matplotlib' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("role", ["group", "time"])
+def test_rows_beyond_those_scored_get_held_out_predictions_too(monkeypatch, role):
+    monkeypatch.setattr(assessment, "MOST_SCORES", 60)
+    random = np.random.default_rng(0)
+    units = np.arange(300) // (3 if role == "group" else 1)
+    x, noise = random.normal(size=(2, 300))[:, units]
+    table = pd.DataFrame({"x": x + 1e-3 * random.normal(size=300), "y": 2 * x + noise})
+    report = parzen.report(table, "y", dismiss=["related", "order"], **{role: units})
+    assert len(report._findings.checked.assessment.rows) <= 70
+
+    seen = []
+    original = HeldOut.ensemble
+
+    def spy(self, stack, fold):
+        ensemble = original(self, stack, fold)
+        totals = ensemble.totals
+        ensemble.totals = lambda rows, workers: seen.append((fold.split.train, rows)) or totals(rows, workers)
+        return ensemble
+
+    monkeypatch.setattr(HeldOut, "ensemble", spy)
+    found = report.predictions.prediction
+    is_later = units >= (150 if role == "time" else 0)
+    np.testing.assert_array_equal(found.notna(), is_later)
+    assert r2_score(2 * x[is_later], found[is_later]) > 0.85
+    task = report._findings.checked.assessment.task
+    units = task.groups if role == "group" else task.times
+    assert len(seen) >= 3
+    for train, rows in seen:
+        asked = units[np.isin(task.X[:, 0], rows.X[:, 0])]
+        assert len(asked) and not np.isin(asked, units[train]).any()
+        assert role == "group" or asked.min() > units[train].max()
+
+
+def test_dates_text_and_vectors():
+    random = np.random.default_rng(0)
+    when = pd.Timestamp("2024") + pd.to_timedelta(random.integers(0, 5000, N), "h")
+    is_urgent, entry = random.random(N) < 0.5, random.normal(size=N)
+    words = [f"secret{letter}{other}" for letter in "abcdef" for other in "abcdef"]
+    notes = [" ".join([*random.choice(words, 5), "urgent" if each else "routine"]) for each in is_urgent]
+    parts = {"when": 2.0 * (when.hour >= 12), "note": 2.0 * is_urgent, "vector": entry}
+    table = pd.DataFrame(
+        {"when": when, "note": notes, "vector": list(np.c_[random.normal(size=(N, 3)), entry])}
+    )
+    table["y"] = sum(parts.values()) + 0.2 * random.normal(size=N)
+    report = parzen.report(table, "y", dismiss="leak")
+    for name, part in parts.items():
+        assert report.importances.alone[name] == pytest.approx(
+            np.corrcoef(part, table.y)[0, 1] ** 2, abs=0.08
+        )
+    page = page_of(report)
+    assert re.findall("<figcaption>(.*?)<", page) == ["when, by hour"] and "secret" not in page

@@ -117,6 +117,14 @@ def test_the_same_rows_make_one_segment():
     assert len(found) == 2 and {"site"} < {segment.column for segment in found}
 
 
+def test_a_part_of_a_segment_that_is_worse_still_is_listed():
+    random = np.random.default_rng(0)
+    x = np.arange(3000.0) % 10
+    losses = random.random(3000) * np.select([x == 7, x >= 4], [10, 6], 1)
+    found = segments_of(pd.DataFrame({"x": x}), losses)
+    assert [segment.condition for segment in found] == ["x is 7", "x is 4 to 9"]
+
+
 def test_a_segment_has_a_form_that_names_nobody():
     random = np.random.default_rng(0)
     table = pd.DataFrame({"driver": random.choice(["Ann", "Bob", "Cy", "Di", "Ed"], 500)})

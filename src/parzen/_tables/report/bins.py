@@ -43,7 +43,7 @@ class Bins:
     part
         Of a date: "hour", "weekday" or "month"; or "" for the column itself.
     is_personal
-        Whether the levels may name people.
+        Whether the levels may name people, or are free text.
     """
 
     codes: Integers
@@ -120,7 +120,8 @@ def _may_identify(cells: pd.Series, levels: list[str]) -> bool:
         return False
     name = str(cells.name)
     is_rare = cells.count() < FEWEST_OF_A_NAMED_LEVEL * len(levels)
-    return is_rare or is_identifier_name(name) or bool(PERSONAL_NAME.search(name))
+    are_sentences = len(levels) > FEW_VALUES and np.mean([len(level.split()) for level in levels]) >= 4
+    return bool(is_rare or are_sentences or is_identifier_name(name) or PERSONAL_NAME.search(name))
 
 
 def _values_or_ranges(values: Floats, n_ranges: int, is_date: bool) -> Bins:

@@ -58,7 +58,6 @@ def read_given(data: Any, roles: dict[str, Any], drop: Any, numeric: bool | None
     The `roles` are the target, the group, the time and the rival. Each is None, a column's name, or a value
     for each row.
     """
-    drop = [drop] if isinstance(drop, str) or not np.iterable(drop) else drop
     if isinstance(data, str | os.PathLike):
         source = Source(os.fspath(data), Options(), in_memory=True)
         with naming_source(source.name):
@@ -92,7 +91,8 @@ def _read_roles(
         if role == "target" and numeric is None:
             numeric = _is_numeric(cells)
     rival = names.pop("rival")
-    dropped = tuple(str(name).strip() for name in drop if name is not None)
+    is_one_name = not np.iterable(drop) or isinstance(drop, str) or str(drop) in whole.names
+    dropped = tuple(str(name).strip() for name in ([drop] if is_one_name else drop) if name is not None)
     return _read(whole, source, Options(**names, drop=dropped, numeric=numeric), rival)  # type: ignore[arg-type]
 
 

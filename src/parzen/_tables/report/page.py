@@ -15,6 +15,7 @@ from markupsafe import Markup
 from parzen import __version__, plot
 from parzen._engine import Integers
 from parzen._storage.atomic import replacing
+from parzen._tables.messages import counted
 from parzen._tables.report import wording
 from parzen._tables.report.bins import FEWEST_OF_A_NAMED_LEVEL, Bins, bins_of
 from parzen._tables.report.charts import (
@@ -121,6 +122,7 @@ def _template() -> Template:
         trim_blocks=True,
     )
     environment.filters["percent"] = "{:.1%}".format
+    environment.filters["counted"] = counted
     environment.filters["amount"] = amount
     environment.filters["thousands"] = "{:,}".format
     environment.filters["as_score"] = lambda score, name: "none" if math.isnan(score) else shown(name, score)

@@ -43,8 +43,8 @@ def worst_segments(
     """Return the segments that stand out beyond chance, the worst first.
 
     Each of the `rows` has a loss, which is its absolute error or whether its class is wrong, and a sampling
-    unit. The tests use those, since a few large errors would rule their squares. A segment must stand out
-    by its rows that no clearer one holds, so that two columns do not report the same rows.
+    unit. The tests use those, since a few large errors would rule their squares. A segment must also stand
+    out from what the clearer ones lead one to expect, so that two do not report the same rows.
     """
     if not np.ptp(losses):
         return []
@@ -67,19 +67,20 @@ def worst_segments(
     least_excess = norm.isf(FALSE_ALARM_RATE / max(n_tried, 1))
 
     segments: list[Segment] = []
-    is_covered = np.zeros(len(rows), bool)
+    cells = np.zeros(len(rows), np.int64)  # Rows that are in the same segments share a number.
+    expected = np.full(len(rows), losses.mean())
     for run in sorted(runs, key=lambda run: -run.excess):
         if run.excess < least_excess or len(segments) == MOST_SEGMENTS:
             break
         codes = run.bins.codes[rows]
         is_in = (run.first <= codes) & (codes <= run.last)
-        is_new = is_in & ~is_covered
-        if 2 * is_new.sum() < is_in.sum() or min(error(is_in), error(is_new)) < LEAST_RATIO * overall:
+        found = error(is_in)
+        if found < LEAST_RATIO * overall or losses[is_in].sum() <= LEAST_RATIO * expected[is_in].sum():
             continue
-        if _excess(losses, is_in, units) >= least_excess and _excess(losses, is_new, units) >= 2:
-            found = error(is_in)
+        if min(_excess(each, is_in, units) for each in (losses, losses - expected)) >= least_excess:
             segments.append(Segment(run.column, _condition(run), int(is_in.sum()), found, found / overall))
-            is_covered |= is_in
+            cells = 2 * cells + is_in
+            expected = np.bincount(cells, losses)[cells] / np.bincount(cells)[cells]
     return sorted(segments, key=lambda segment: -segment.ratio)
 
 

@@ -150,8 +150,8 @@ def conclusions(findings: Findings) -> list[Conclusion]:
         scores = findings.result.scores
         reason = (
             f"The class {findings.result.positive!r} is rare. "
-            f"The model finds {scores.recall:.0%} of its rows, "
-            f"and is right about {scores.precision:.0%} of those that it flags."
+            f"The model finds {scores.recall:.1%} of its rows, "
+            f"and is right about {scores.precision:.1%} of those that it flags."
         )
         if not math.isnan(scores.recall):
             found.append(Conclusion("Do not judge by accuracy alone.", reason))
