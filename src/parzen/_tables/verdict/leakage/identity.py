@@ -109,7 +109,7 @@ def _numbers(task: Task) -> tuple[Floats, Floats, Integers]:
         return np.empty(0), np.empty((0, 0)), np.empty(0, np.int64)
     encoder = task.encoder
     used = np.flatnonzero(~encoder.indicators() & ~np.isin(encoder.sources(), encoder.free_text()))
-    centre, scale = task.target_scale
+    centre, scale = task.target_scale.centre, task.target_scale.scale
     with np.errstate(over="ignore"):
         X = np.clip(task.X[np.ix_(rows, used[:MOST_COLUMNS])] / scale, -1e100, 1e100)
     varies = np.ptp(X, axis=0) > 1e-100
