@@ -234,10 +234,20 @@ def test_dates_text_and_vectors():
         {"when": when, "note": notes, "vector": list(np.c_[random.normal(size=(N, 3)), entry])}
     )
     table["y"] = sum(parts.values()) + 0.2 * random.normal(size=N)
-    report = parzen.report(table, "y", dismiss="leak")
+    report = parzen.report(table, "y")
     for name, part in parts.items():
         assert report.importances.alone[name] == pytest.approx(
             np.corrcoef(part, table.y)[0, 1] ** 2, abs=0.08
         )
     page = page_of(report)
     assert re.findall("<figcaption>(.*?)<", page) == ["when, by hour"] and "secret" not in page
+
+
+def test_a_warning_on_places_casts_no_doubt_on_the_headline():
+    north, east, noise = np.random.default_rng(1).random((3, 600))
+    table = pd.DataFrame({"lat": north, "lon": east, "y": np.sin(16 * north) * np.sin(16 * east) + noise / 3})
+    report = parzen.report(table, "y")
+    (warning,) = report.to_dict()["warnings"]
+    opening = page_of(report).split("</section>")[0]
+    assert f"{warning['scores']['r2']:.3f}" in opening and "in doubt" not in opening
+    assert "--group COLUMN" in repr(report) and "The best kind of model" in repr(report)
