@@ -12,7 +12,6 @@ from parzen import audit_labels, bayes_error, noise_floor
 from parzen._engine import Workers
 from parzen._tables.ensemble import forward_splits, read_task
 from parzen._tables.verdict.assessment import assess
-from parzen._tables.verdict.checked import assess_and_check
 from parzen._tables.verdict.leakage.given_columns import given_columns
 from parzen._tables.verdict.leakage.place import compact_regions
 from parzen._tables.verdict.leakage.search import find_leakage
@@ -90,7 +89,9 @@ def test_a_changing_rule_is_found_and_time_scores_the_future():
     result = bayes_error(shuffled, y[shuffled.index])
     assert kinds(result) == [("order", ["date"])]
     timed = bayes_error(shuffled, y[shuffled.index], time="date")
-    assert kinds(timed) == [] and timed.scores.accuracy < 0.65 < result.scores.accuracy
+    assert kinds(timed) == [] and timed.scores.accuracy < result.scores.accuracy - 0.1
+    # Without the date as a feature, a model of the past cannot follow the change.
+    assert bayes_error(TABLE, y, time=np.arange(N)).scores.accuracy < 0.65 < result.scores.accuracy
 
 
 def test_forward_splits_never_learn_from_the_present_or_the_future():
@@ -240,6 +241,5 @@ def test_later_rows_are_scored_with_their_date():
 def test_vectors_and_texts_do_not_stop_the_search(column):
     cells = {"vectors": list(TABLE.to_numpy()), "texts": [f"this is note number {row}" for row in range(N)]}
     table = TABLE.assign(days=7 * Y, other=cells[column])
-    checked = assess_and_check(read_task(table.iloc[:, :-1], Y), given_columns(table), None, 0, False, None)
-    assert [leakage.columns for leakage in checked.figures.leakages] == [["days"]]
-    assert "did not read 'other'" in checked.caveats[0]
+    result = bayes_error(table, Y)
+    assert kinds(result) == [("leak", ["days"])] and not any("unlikely" in note for note in result.notes)

@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from parzen._data.categories import share_outside
+from parzen._data.categories import holds_collections, share_outside
 from parzen._tables.ensemble import Task
 from parzen._tables.messages import counted
 from parzen._tables.verdict.assessment import Assessment
 from parzen._tables.verdict.goals import TRUSTED_CLASS_ROWS
-from parzen._tables.verdict.leakage.given_columns import GivenColumns, holds_arrays, named
+from parzen._tables.verdict.leakage.given_columns import GivenColumns, named
 
 TRUSTED_ROWS = 200
 TRUSTED_ROWS_PER_COLUMN = 20
@@ -16,8 +16,6 @@ SMALL_CLASS = 10  # In rows.
 LEAST_SHARE = 0.1  # Of the rows, for small classes or recurring values to matter.
 MOST_DROPPED = 0.3  # The share of a category's cells that may have a level that is not encoded.
 SAMPLED_CELLS = 1000
-FEWEST_TEXTS = 20
-FEWEST_WORDS = 4  # Of free text, on average.
 ENDING = "so no goal can be called unlikely."
 
 
@@ -66,24 +64,19 @@ def unread_columns(found: Assessment, given: GivenColumns) -> list[str]:
 def _may_inform(task: Task, given: GivenColumns, column: int) -> bool:
     """Say whether a column is more than a constant, a name for each row, or the rows' group or time."""
     cells = given.table.iloc[:, column]
-    if holds_arrays(cells):
-        return len({np.asarray(cell).tobytes() for cell in cells.dropna()[:SAMPLED_CELLS]}) > 1
+    if holds_collections(cells):
+        return len({str(cell) for cell in cells.iloc[:SAMPLED_CELLS]}) > 1
     codes, values = pd.factorize(cells, use_na_sentinel=False)
     if len(values) < 2:
         return False
-    if column in given.dates:
-        return True
-    is_number = cells.dtype.kind in "fiu"
-    if is_number and np.array_equal(cells.to_numpy(float, na_value=np.nan), np.asarray(task.times)):
+    times = cells.to_numpy(float, na_value=np.nan) if cells.dtype.kind in "fiu" else given.dates.get(column)
+    if task.times is not None and times is not None and np.array_equal(times, task.times):
         return False
     # A value can teach something only if it recurs, and in another group.
     groups = np.arange(len(codes)) if task.groups is None else task.groups
     sizes = np.bincount(codes)
     recurs = pd.Series(groups).groupby(codes).nunique().to_numpy() > 1
-    if sizes[recurs].sum() - sizes[recurs].max(initial=0) >= LEAST_SHARE * len(codes):
-        return True
-    words = [len(value.split()) for value in values[:SAMPLED_CELLS] if isinstance(value, str)]
-    return len(words) >= FEWEST_TEXTS and bool(np.mean(words) >= FEWEST_WORDS)
+    return bool(sizes[recurs].sum() - sizes[recurs].max(initial=0) >= LEAST_SHARE * len(codes))
 
 
 def _partly_read(found: Assessment, given: GivenColumns) -> list[int]:
@@ -94,7 +87,7 @@ def _partly_read(found: Assessment, given: GivenColumns) -> list[int]:
     columns = []
     for feature in encoder.features:
         levels = (with_codes and feature.coded_levels) or feature.levels
-        has_ngrams = feature.column in encoder.free_text() or widths[feature.column] > feature.width
+        has_ngrams = widths[feature.column] > feature.width
         if (
             levels
             and not has_ngrams

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
+from parzen._data.categories import holds_collections
 from parzen._engine import Floats, Integers
 from parzen._tables.columns.kinds import dates_in
 from parzen._tables.columns.places import find_place
@@ -46,16 +47,13 @@ class GivenColumns:
 def given_columns(table: pd.DataFrame) -> GivenColumns:
     """Return the columns of a user's data frame, with its dates read."""
     found = {
-        column: dates_in(cells) for column, (_, cells) in enumerate(table.items()) if not holds_arrays(cells)
+        column: dates_in(cells)
+        for column, (_, cells) in enumerate(table.items())
+        if not holds_collections(cells)
     }
     return GivenColumns(
         table, {column: dates for column, dates in found.items() if dates is not None}, find_place(table)
     )
-
-
-def holds_arrays(cells: pd.Series) -> bool:
-    """Tell whether a column's cells are vectors, which pandas can neither hash nor sort."""
-    return cells.dtype == object and any(map(pd.api.types.is_list_like, cells.dropna().iloc[:1]))
 
 
 def named(names: list[Any]) -> str:

@@ -15,13 +15,13 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.stats import chi2
 
+from parzen._data.categories import holds_collections
 from parzen._engine import Floats, Integers, sample_rows
 from parzen._tables.columns.kinds import indexes_the_rows, tells_of_birth
 from parzen._tables.ensemble import Task
 from parzen._tables.verdict.assessment import Assessment
 from parzen._tables.verdict.leakage.given_columns import (
     GivenColumns,
-    holds_arrays,
     largest_classes,
     less_class_means,
     linear_predictions,
@@ -143,7 +143,7 @@ def _runs_of_sorted_features(task: Task, given: GivenColumns, times: list[int]) 
     changes = []
     for column in set(task.encoder.columns()) - set(times):
         cells = given.table.iloc[:, column]
-        if holds_arrays(cells):
+        if holds_collections(cells):
             continue
         codes = pd.factorize(cells)[0]
         is_number = cells.dtype.kind in "fiu"

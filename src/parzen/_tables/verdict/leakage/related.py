@@ -19,12 +19,11 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_matrix
 from scipy.sparse.csgraph import connected_components
 
-from parzen._data.categories import is_identifier_name, without_serial_numbers
+from parzen._data.categories import holds_collections, is_identifier_name, without_serial_numbers
 from parzen._engine import Floats, Integers, LeftOut, LocalIndex, Workers, find_duplicates, sample_rows
 from parzen._tables.verdict.assessment import Assessment
 from parzen._tables.verdict.leakage.given_columns import (
     GivenColumns,
-    holds_arrays,
     less_class_means,
     linear_predictions,
     plain_inputs,
@@ -156,7 +155,7 @@ def _candidates(given: GivenColumns) -> Iterator[Grouping]:
     )
     for column in order[:MOST_CANDIDATES]:
         cells = given.table.iloc[:, column]
-        if column in given.dates or column in (given.place or ()) or holds_arrays(cells):
+        if column in given.dates or column in (given.place or ()) or holds_collections(cells):
             continue
         groups = _numbered(cells)
         is_prefix = cells.dtype.kind == "O" and groups.max() >= 0.9 * len(groups)
