@@ -15,15 +15,23 @@ STORED = sorted(MODELS.glob("*/*.parzen"))
 # A change to any of these needs a new version of the format, and a migration.
 COMMON = "arguments feature_names clocks"
 ROWS = f"{COMMON} X y weights"
-ENCODER = "column fill levels marks_missing format coded_levels"
+FEATURE = "column fill levels marks_missing format coded_levels limits is_time"
 VIEW = "centre scale knots knot_values linear_map"
-ADDITIVE = "intercept slopes terms effects"
+INPUTS = "columns centre scale knots knot_values"
+TREES = "baseline roots features values lefts rights"
+ENSEMBLE = "X codes embedded labels y base_models base_weights"
 BASE_MODELS = {
-    "ensemble.witnesses": "classes tree_columns target_encodings taught_factors",
-    "ensemble.witnesses.inputs": "columns centre scale knots knot_values",
-    "ensemble.witnesses.linear": ADDITIVE,
-    "ensemble.witnesses.additive": ADDITIVE,
-    "ensemble.witnesses.trees": "baseline roots features values lefts rights",
+    "ensemble.base_models": "classes embedding_factors",
+    "ensemble.base_models.inputs": INPUTS,
+    "ensemble.base_models.sparse_linear": "columns intercept slopes",
+    "ensemble.base_models.learned": "sparse_columns",
+    "ensemble.base_models.learned.ratios": "columns shifts",
+    "ensemble.base_models.learned.neighbors": "columns factors points targets",
+    "ensemble.base_models.models": "name",
+    "ensemble.base_models.models.link": "centre scale origin greatest",
+    "ensemble.base_models.models.additive": "intercept slopes terms effects level_slopes",
+    "ensemble.base_models.models.boosting": "columns tables",
+    "ensemble.base_models.models.boosting.trees": TREES,
 }
 SCHEMA = {
     "kernel-density": {"": ROWS, "tuned": "bandwidth rule curve adaptive"},
@@ -35,8 +43,9 @@ SCHEMA = {
     "k-neighbors-classifier": {"": ROWS, "tuned": "classes losses"},
     "auto-classifier": {
         "": f"{COMMON} n_features conformity leading_width",
-        "encoder": ENCODER,
-        "ensemble": "X codes labels amounts witnesses witness_weights",
+        "encoder": "derived",
+        "encoder.features": FEATURE,
+        "ensemble": ENSEMBLE,
         "ensemble.views": VIEW,
         "ensemble.members": "learner view width settings weights",
         "calibration": "offsets noise noise_shares",
@@ -49,7 +58,8 @@ SCHEMA = {
         "columns": "names kinds positions n_file_columns has_header target_position target_name identifier "
         "missing_texts keep_case date_order delimiter encoding formats",
         "scaling": "",
-        "scaling.encoder": ENCODER,
+        "scaling.encoder": "derived",
+        "scaling.encoder.features": FEATURE,
         "scaling.view": VIEW,
     },
 }
@@ -63,15 +73,24 @@ SCHEMA |= {
     "k-neighbors-transformer": {"": ROWS, "tuned": ""},
     "radius-neighbors-transformer": {"": ROWS, "tuned": ""},
     "auto-regressor": {
-        "": f"{COMMON} n_features conformity leading_view leading_width units offset",
-        "encoder": ENCODER,
-        "ensemble": "X codes labels amounts views witness_weights",
+        "": f"{COMMON} n_features conformity leading_view leading_width units offset is_signed",
+        "encoder": "",
+        "encoder.features": FEATURE,
+        "encoder.features.format": "decimal dates first_year unit in_minutes",
+        "encoder.derived": "kind column parts fills start fill measures orders length is_whole_row",
+        "encoder.derived.projection": "kept weights components",
+        "noise": "predictions residuals",
+        "noise.maker": INPUTS,
+        "noise.sizes": "columns tables",
+        "noise.sizes.trees": TREES,
+        "ensemble": ENSEMBLE,
+        "ensemble.views": VIEW,
         "ensemble.members": "learner view width settings weights",
         "trials": "rule view error share",
         **BASE_MODELS,
     },
 }
-FIXTURES = {"table": "table-knn", "auto-regressor": "witnessed-amounts"}
+FIXTURES = {"table": "table-knn", "auto-regressor": "every-column"}
 AMOUNT_SETTINGS = {"k-neighbors-mean": {"k"}, "radial-basis": {"width", "ridge"}}
 SETTINGS = {
     "parzen": {"width"},
@@ -132,14 +151,19 @@ def test_the_header_holds_only_the_version_and_the_checksum(tmp_path):
     parzen.save(parzen.NearestNeighbors().fit(X), tmp_path / "model")
     with safe_open(tmp_path / "model", "numpy") as file:
         assert file.metadata().keys() == {"format", "version", "sha256"}
-        assert (file.metadata()["format"], file.metadata()["version"]) == ("parzen", "3")
+        assert (file.metadata()["format"], file.metadata()["version"]) == ("parzen", "4")
         assert set(file.keys()) == {"description", "0"}
         np.testing.assert_array_equal(file.get_tensor("0"), X)
 
 
 @pytest.mark.parametrize(
     ("version", "kinds", "learners"),
-    [("1", FIRST_SCHEMA, SETTINGS), ("2", SCHEMA, SETTINGS | AMOUNT_SETTINGS), ("3", SCHEMA, SETTINGS)],
+    [
+        ("1", FIRST_SCHEMA, SETTINGS),
+        ("2", SCHEMA, SETTINGS | AMOUNT_SETTINGS),
+        ("3", SCHEMA, SETTINGS),
+        ("4", SCHEMA, SETTINGS),
+    ],
 )
 def test_each_version_has_a_file_of_every_kind_and_every_base_learner(version, kinds, learners):
     trees = [files.read_tree(container.read(path)) for path in (MODELS / version).glob("*.parzen")]

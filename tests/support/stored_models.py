@@ -51,7 +51,7 @@ def table_density(columns):
 
 
 def witnessed(kind):
-    """Return a blend with every witness, kind of term and view, and a category of many levels."""
+    """Return an ensemble with every base model, kind of term and view, and a category of many levels."""
     random = np.random.default_rng(1)
     table = pd.DataFrame(random.normal(size=(120, 2)).round(2), columns=["x", "y"])
     table["site"] = random.choice(list("ABCDEFGHIJKN"), 120)
@@ -75,6 +75,38 @@ def witnessed(kind):
         {"learner": learner, "view": None, "width": 1.0, "settings": setting, "weights": np.array([0.2])}
         for learner, setting in zip(learners, settings, strict=True)
     ]
+    return registry.from_tree(tree)
+
+
+def listings(n, seed):
+    """Return a table with every kind of column, and prices that each bears on."""
+    random = np.random.default_rng(seed)
+    listed = np.datetime64("2020-01-01T00") + random.integers(20_000, size=n)
+    days = random.integers(1, 60, n)
+    views = random.choice(["sea", "road", "yard"], n)
+    area, rooms = random.lognormal(size=(2, n)).round(2) + 0.1
+    lat, lon = random.uniform(size=(2, n)).round(3)
+    agents = random.integers(10, size=n)
+    table = {
+        "listed": listed.astype(str).tolist(),
+        "sold": (listed + 24 * days).astype(str).tolist(),
+        "note": [f"{view} view, {' '.join(random.choice(list('abcdefgh'), 3))}" for view in views],
+        "photo": random.poisson(0.05, size=(n, 70)).tolist(),
+        "colour": random.integers(3, size=(n, 2)).tolist(),
+        "agent": [f"agent {agent}" for agent in agents],
+    }
+    table["listed"], table["sold"] = ([f"{each}:00" for each in table[name]] for name in ("listed", "sold"))
+    table |= {"area": area.tolist(), "rooms": rooms.tolist(), "lat": lat.tolist(), "lon": lon.tolist()}
+    logs = (views == "sea") + days / 60 + np.tanh(np.log(area / rooms)) + np.sin(5 * lat) * (agents % 2 - 0.5)
+    return table, np.exp(logs + random.normal(size=n) / 20)
+
+
+def every_column():
+    """Return a regressor with every kind of derived and learned feature, and weight on each base model."""
+    table, prices = listings(250, 0)
+    tree = registry.to_tree(parzen.AutoRegressor().fit(pd.DataFrame(table), prices))
+    ensemble = tree.state["ensemble"]
+    ensemble["base_weights"] = {each["name"]: 0.15 for each in ensemble["base_models"]["models"]}
     return registry.from_tree(tree)
 
 
@@ -105,12 +137,15 @@ def fitted_models():
             "table-amounts": table_model("knn", TABLE.iloc[:, ::-1]),
             "witnessed-classes": witnessed(parzen.AutoClassifier),
             "witnessed-amounts": witnessed(parzen.AutoRegressor),
+            "every-column": every_column(),
             "table-auto": table_model("auto"),
             "table-knn": table_model("knn"),
         }
 
 
 def queries_for(name):
+    if name == "every-column":
+        return listings(2, 1)[0]
     if name == "table-amounts":
         return TABLE_QUERIES | {"kind": ["a", "b"]}
     if name.startswith("witnessed"):

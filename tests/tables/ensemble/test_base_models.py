@@ -1,5 +1,7 @@
 """Gradient boosting and the additive model: alone, in the ensemble, and in a model file."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -56,7 +58,7 @@ def test_neighbours_in_the_embedding_find_bumps_that_the_base_models_miss():
     X = rng.normal(size=(1500, 40))
     y = sum(sign * np.exp(-np.square(X[:, :3] - rng.normal(size=3)).sum(axis=1) / 2) for sign in (1, -1, 1))
     trials = parzen.AutoRegressor().fit(X, y + rng.normal(size=1500) / 20).trials_
-    assert trials[0]["view"] == "supervised embedding" and len(trials) == 11
+    assert trials[0]["view"] == "supervised embedding" and len(trials) == 12
 
 
 def test_explanations_claim_only_the_neighbours_share():
@@ -147,7 +149,9 @@ def test_a_saved_ensemble_needs_nothing_of_scikit_learns_models(shops, tmp_path,
 @pytest.mark.parametrize(("key", "value"), [("lefts", 0), ("rights", 10**6), ("features", 99), ("roots", -1)])
 def test_damaged_trees_are_refused(shops, key, value):
     tree = registry.to_tree(shops)
-    trees = tree.state["ensemble"]["witnesses"]["trees"]
+    trees = next(
+        filter(None, (each["boosting"] for each in tree.state["ensemble"]["base_models"]["models"]))
+    )["trees"]
     trees[key] = np.full_like(trees[key], value)
     with pytest.raises(ValueError, match="base model"):
         registry.from_tree(tree)
@@ -158,11 +162,7 @@ def test_dates_are_never_extrapolated_in_silence():
     frame = pd.DataFrame({"x": rng.normal(size=120), "when": pd.date_range("2024", periods=120)})
     y = frame.x > 0
     later = frame.assign(when=frame.when + pd.Timedelta(days=900))
-    with pytest.warns(UserWarning, match="only index the rows.*'when'"):
-        model = parzen.AutoClassifier().fit(frame, y)
-    assert_array_equal(model.predict_proba(later), model.predict_proba(frame))
-    order = rng.permutation(120)
-    timed = parzen.AutoClassifier().fit(frame.iloc[order], y[order], time="when")
-    assert_array_equal(timed.predict_proba(later), timed.predict_proba(frame))
     with pytest.warns(UserWarning, match="'when' lie beyond"):
-        parzen.AutoClassifier().fit(frame.iloc[order], y[order]).predict(later)
+        parzen.AutoClassifier().fit(frame, y).predict(later)
+    with warnings.catch_warnings(action="error"):
+        assert parzen.AutoClassifier().fit(frame, y, time="when").score(later, y) > 0.9

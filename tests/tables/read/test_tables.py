@@ -114,7 +114,7 @@ def test_rows_are_numbered_as_in_the_file(read):
 
 
 def test_columns_that_are_set_aside(read):
-    extras = {"id": range(60), "same": 1, "remark": [f"seen by the old oak {i}" for i in range(60)]}
+    extras = {"id": range(60), "same": 1, "tag": [f"oak {i}" for i in range(60)]}
     content = TABLE.assign(**extras).to_csv(index=False)
     table = read(content, target="kind")
     assert_is_the_table(table)

@@ -10,10 +10,11 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from parzen._engine import Floats, sample_rows
 from parzen._tables.columns.dates import Gap
-from parzen._tables.columns.encoder import Feature
+from parzen._tables.columns.encoder import Encoder, Feature
 from parzen._tables.columns.vectors import Vector
 from parzen._tables.messages import listed
 from parzen._tables.model import TableModel
@@ -93,9 +94,8 @@ class Drift:
         by_chance = math.sqrt(surprise / 2 * (1 / self.n_sampled + 1 / self.n_training))
         least_far = min(FAR_SHARE + 3 / self.n_training + 2 / self.n_sampled, 0.9)
         has_moved = (shifts > LEAST_SHIFT + by_chance) | (self.far_counts / self.n_rows > least_far)
-        if encoder := self.model.encoder:  # New rows are expected to have new texts, and later times.
-            times = [feature.column for feature in encoder.features if feature.is_time]
-            has_moved &= encoder.of_kind(Feature, Gap, Vector) & ~np.isin(encoder.sources(), times)
+        if encoder := self.model.encoder:
+            has_moved = self._allowing_for_kinds(has_moved, encoder)
         sources = self.model.sources()
         descriptions: dict[int, str] = {}
         for encoded in np.argsort(-shifts, kind="stable"):
@@ -111,6 +111,16 @@ class Drift:
                 f"{', '.join(descriptions.values())}. "
                 "Check their units and meaning; the answers may be far less right than the model's score."
             )
+
+    def _allowing_for_kinds(self, has_moved: NDArray[np.bool_], encoder: Encoder) -> NDArray[np.bool_]:
+        """Pass over texts, which are always new, and dates within the training rows' span."""
+        has_moved = has_moved & encoder.of_kind(Feature, Gap, Vector)
+        for feature in filter(lambda feature: feature.limits, encoder.features):
+            at = np.argmax(encoder.sources() == feature.column)
+            has_moved[at] = not (
+                feature.is_time or self.lows[at] <= self.medians[at] / self.n_rows <= self.highs[at]
+            )
+        return has_moved
 
     def _notes_on_gaps(self) -> Iterator[str]:
         shares = self.missing_counts / self.n_seen

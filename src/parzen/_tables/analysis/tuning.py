@@ -13,6 +13,7 @@ from parzen._tables.analysis.tasks import task_of
 from parzen._tables.columns.choice import notes_on
 from parzen._tables.columns.encoder import warn_of
 from parzen._tables.columns.table import Table
+from parzen._tables.columns.vectors import Vector
 from parzen._tables.ensemble import (
     AutoClassifier,
     AutoRegressor,
@@ -23,6 +24,7 @@ from parzen._tables.ensemble import (
     learn_scalings,
     portion,
 )
+from parzen._tables.messages import listed
 from parzen._tables.model import TableModel, TableScaling
 
 PLAIN_METHODS = ("knn", "parzen", "pnn")
@@ -58,9 +60,28 @@ def tune(
         task = task_of(table)
         if "auto" not in methods:  # Otherwise its fit gives these warnings.
             warn_of(notes_on(task.encoder, table.features, with_codes=False))
+        task = _without_idle_columns(task, table, seed)
         yield from _tune_plain(table, task, plain, seed, progress, remote)
     if "auto" in methods:
         yield _tune_auto(table, seed, portion(progress, 0.5 if plain else 0.0, 1.0))
+
+
+def _without_idle_columns(task: Task, table: Table, seed: int) -> Task:
+    """Leave out the dates and texts that do not help k-NN. Their many features would swamp a distance."""
+    idle = []
+    for column in sorted({each.column for each in task.encoder.derived if not isinstance(each, Vector)}):
+        if len(task.encoder.columns()) > 1 and not _helps(task, column, seed):
+            task = task.without_columns([column])
+            idle.append(table.schema.names[column])
+    if idle:
+        warn_of([f"Left out of the single methods, which do no better with them: {listed(idle)}."])
+    return task
+
+
+def _helps(task: Task, column: int, seed: int) -> bool:
+    view = learn_scalings(task, ["standard"])["standard"]
+    depends, *_ = task.encoder.depending_on([column])
+    return best_scaling(task, {"without": view.then(1.0 - depends), "with": view}, seed) == "with"
 
 
 def _tune_plain(

@@ -83,14 +83,19 @@ def _learn_number(column: int, cells: pd.Series, times: Floats | None) -> tuple[
     ), values
 
 
+def is_text(cells: pd.Series) -> bool:
+    """Tell whether a column of categories is read by its n-grams: many are rare, and they are no codes."""
+    counts = spell_levels(cells).value_counts()
+    has_rare_levels = counts[counts < RARE_LEVEL].sum() > NEGLIGIBLE_SHARE * counts.sum()
+    return bool(has_rare_levels and len(counts) > set_aside.FEWEST_NAMES and not set_aside.are_codes(cells))
+
+
 def _learn_category(
     column: int, cells: pd.Series, may_be_text: bool
 ) -> tuple[Feature | None, Derived | None]:
     """Return how to encode a column's levels, and how their spelling. Either may be None."""
+    text = learn_text(column, cells) if may_be_text and is_text(cells) else None
     counts = spell_levels(cells).value_counts()
-    has_rare_levels = counts[counts < RARE_LEVEL].sum() > NEGLIGIBLE_SHARE * counts.sum()
-    is_text = may_be_text and has_rare_levels and len(counts) > set_aside.FEWEST_NAMES
-    text = learn_text(column, cells) if is_text and not set_aside.are_codes(cells) else None
     levels = common_levels(cells)
     if not levels or (text and counts[counts > 1].sum() < LEAST_RECURRING * counts.sum()):
         return None, text

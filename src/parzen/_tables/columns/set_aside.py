@@ -74,10 +74,15 @@ def names_the_rows(cells: pd.Series) -> bool:
 def are_codes(cells: pd.Series) -> bool:
     """Tell whether texts are serial numbers, such as "shop 12", or hashes. Their spelling means nothing."""
     texts = _some_texts(cells)
-    are_words = not texts.str.contains(r"\s").any()
-    is_serial = texts.str.replace(r"\d+", "0", regex=True).value_counts(normalize=True).max() >= 0.95
-    is_hash = are_words and texts.str.len().nunique() == 1 and texts.str.contains(r"\d").mean() >= 0.5
-    return bool(is_hash or (is_serial and (are_words or texts.str.count(r"\d+").median() <= 1)))
+    n_words = texts.str.split().str.len().max()
+    has_one_pattern = texts.str.replace(r"\d+", "0", regex=True).value_counts(normalize=True).max() >= 0.95
+    if n_words > 1:
+        return bool(
+            has_one_pattern and n_words < WORDS_IN_A_SENTENCE and texts.str.count(r"\d+").median() <= 1
+        )
+    return bool(
+        has_one_pattern or (texts.str.len().nunique() == 1 and texts.str.contains(r"\d").mean() >= 0.5)
+    )
 
 
 def _some_texts(cells: pd.Series) -> pd.Series:

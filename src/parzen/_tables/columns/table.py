@@ -13,9 +13,11 @@ from numpy.typing import NDArray
 from parzen._data.categories import without_serial_numbers
 from parzen._engine import Floats, Integers
 from parzen._tables.columns import set_aside
+from parzen._tables.columns.choice import is_text
 from parzen._tables.columns.kinds import as_feature, read_numbers
 from parzen._tables.columns.schema import Schema
 from parzen._tables.columns.target import check_shares_a_class, read_target, read_target_like
+from parzen._tables.columns.vectors import vector_length
 from parzen._tables.messages import Quoting, listed, name_of_source, naming_source, quoted
 from parzen._tables.read.chunk import Chunk
 from parzen._tables.read.closing import whole_table
@@ -176,7 +178,7 @@ def table_of(
         *opening,
         *context.notes,
         *notes,
-        *notes_on_kinds(used),
+        *_notes_on_kinds(used),
         *_notes_on_gaps(features, unused, labelled),
     ]
     all_columns = frame_of([each.cells for each in (*used, *(each for each, _ in unused))])
@@ -262,6 +264,16 @@ def _check_complete(cells: pd.Series, whole: Chunk, need: str) -> None:
     if cells.isna().any():
         line = whole.lines[cells.isna().argmax()]
         raise ValueError(f"{need} for each row, but {quoted(cells.name)} has none on line {line}.")
+
+
+def _notes_on_kinds(used: list[Typed]) -> list[str]:
+    """Say which columns are not numbers. What the reader calls categories may be read in two more ways."""
+    kinds = {
+        at: "vectors" if vector_length(each.cells) else "text"
+        for at, each in enumerate(used)
+        if each.kind == "category" and (vector_length(each.cells) or is_text(each.cells))
+    }
+    return notes_on_kinds([each._replace(kind=kinds.get(at, each.kind)) for at, each in enumerate(used)])
 
 
 def _notes_on_gaps(features: pd.DataFrame, unused: list[tuple[Typed, str]], labelled: bool) -> Iterator[str]:

@@ -165,5 +165,6 @@ def notes_on_file(whole: Chunk, source: Source | None) -> list[str]:
 def notes_on_kinds(columns: list[Typed]) -> list[str]:
     """Say which columns are not numbers."""
     plurals = {"category": "categories", "date": "dates", "time": "times or durations"}
+    plurals |= {kind: kind for kind in ("text", "vectors")}
     names = {kind: [each.cells.name for each in columns if each.kind == kind] for kind in plurals}
     return [f"Read as {plurals[kind]}: {listed(names[kind])}." for kind in plurals if names[kind]]

@@ -154,7 +154,7 @@ class _Fitter:
     def _further_boosting(
         self, booster: Booster, additive: Additive, outputs: Floats, has_heavy_tails: bool
     ) -> dict[str, Model]:
-        """Boost a numeric target in other ways. The `additive` model and its `outputs` have the leading link."""
+        """Boost a numeric target in more ways. The `additive` model has the leading link."""
         names = self.names
         if names is None:
             names = [RESIDUAL_BOOSTING] + [LOG_BOOSTING] * (self.leading is not self.plain)
