@@ -207,6 +207,9 @@ class HeldOut:
         if base_models:
             tables = base_models.scores(base_models.names, held_out.rows, workers)
             scores.update(zip(map(Candidate, base_models.names), tables, strict=True))
+        elif only is not None:  # The rows of one class teach no base model. Scores of 0 favour no answer.
+            nothing = np.zeros((len(held_out.X), train.n_outputs))
+            scores = dict.fromkeys(only or [Candidate(LINEAR)], nothing) | scores
         return Fold(split, maker, metrics, base_models, scores)
 
     # From the scores to predictions, and to a model.

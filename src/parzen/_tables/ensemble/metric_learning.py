@@ -123,6 +123,7 @@ def natural_width(points: Floats) -> float:
     # Squared distances, less each probe's own squared length, which cancels below. Column 0 is the probe.
     squares = np.sort(squared_lengths - 2 * probes @ sample.T, axis=1)
     spread = np.median(squared_lengths) or squared_lengths.mean() or 1.0
+    spread = max(spread, 1e-24 * squared_lengths.max())  # Or the farthest rows' gradients would overflow.
     # Where rows repeat, the near neighbours are all at one distance, and farther ones are needed.
     for rank in (int(np.clip(n // 12, 2, 30)), n // 4, n):
         rise = np.median(squares[:, min(rank, n - 1)] - squares[:, min(1, n - 1)])

@@ -73,7 +73,7 @@ class _Fit(NamedTuple):
 
 
 class _Problem:
-    """Several models side by side, along each array's middle axis: one without each fold, and one with all."""
+    """Models side by side, along each array's middle axis: one without each fold, and one with all."""
 
     def __init__(self, features: Any, targets: Floats, plain: Floats, folds: Integers) -> None:
         self.features = features
