@@ -26,9 +26,9 @@ class AutoClassifier(Decider, SelfTuning):
     """A calibrated, stacked ensemble of k-NN and Parzen rules and of base models, chosen on held-out rows.
 
     The base models are gradient boosting, a linear model and a sparse additive one. The rules are tried under
-    a chosen scaling, learned feature widths and a learned metric. `X` may be a data frame with categories,
-    dates, missing cells and constant columns. Text that spells numbers or ISO dates is read as such. A
-    warning names any column that is set aside.
+    a chosen scaling, learned feature widths and a learned metric. `X` may be a sparse matrix, or a data frame
+    with categories, dates, free text, vectors and missing cells. Text that spells numbers or dates is read as
+    such. A warning names any column that is set aside.
 
     Parameters
     ----------
@@ -97,8 +97,8 @@ class AutoClassifier(Decider, SelfTuning):
         groups : array-like of shape (n_samples,), optional
             Rows of one group, such as one patient's, are held out together. So are the copies of a row.
         time : array-like of shape (n_samples,) or str, optional
-            When each row was made, or the name of that column of `X`, which is then no feature. Models are
-            judged on later rows than they learned from.
+            When each row was made, or the name of that column of `X`, which stays a feature only if it holds
+            dates. Models are judged on later rows than they learned from.
 
         Returns
         -------
