@@ -15,6 +15,7 @@ from parzen._tables.ensemble import Task
 from parzen._tables.messages import listed
 from parzen._tables.verdict.assessment import Assessment
 
+LEAST_HARM = 0.08  # The rise in squared error, as a share of it, that is worth a warning.
 MOST_NAMED = 6
 
 

@@ -23,7 +23,9 @@ from parzen._data.categories import holds_collections, is_identifier_name, witho
 from parzen._engine import Floats, Integers, LeftOut, LocalIndex, Workers, find_duplicates, sample_rows
 from parzen._tables.verdict.assessment import Assessment
 from parzen._tables.verdict.leakage.given_columns import (
+    LEAST_HARM,
     GivenColumns,
+    largest_classes,
     less_class_means,
     linear_predictions,
     plain_inputs,
@@ -158,7 +160,7 @@ def _candidates(given: GivenColumns) -> Iterator[Grouping]:
         if column in given.dates or column in (given.place or ()) or holds_collections(cells):
             continue
         groups = _numbered(cells)
-        is_prefix = cells.dtype.kind == "O" and groups.max() >= 0.9 * len(groups)
+        is_prefix = cells.dtype.kind == "O" and cells.nunique() >= 0.9 * cells.count()
         if is_prefix:
             groups = _numbered(without_serial_numbers(cells))
         # In a measurement, a few values recur by rounding.
@@ -233,7 +235,18 @@ def clusters(found: Assessment, given: GivenColumns) -> Grouping | None:
     _, components = connected_components(links.multiply(links.T), directed=False)
     groups = components[numbers].astype(np.int64)
     are_groups = _is_grouping(components) and _is_grouping(groups) and _have_alike_residuals(found, groups)
-    return Grouping(groups) if are_groups else None
+    return Grouping(groups) if are_groups and _may_harm(found, groups) else None
+
+
+def _may_harm(found: Assessment, groups: Integers) -> bool:
+    """Say whether the score could fall much, if a few clustered rows did no better than a linear model."""
+    is_clustered = np.bincount(groups)[groups[found.rows]] > 1
+    targets = targets_of(found.task, found.rows)
+    own, linear = (
+        np.square(targets - predictions).sum(axis=1)
+        for predictions in (found.predictions[:, largest_classes(found.task)], linear_predictions(found))
+    )
+    return bool(is_clustered.mean() > 0.5 or np.sum((linear - own)[is_clustered]) > LEAST_HARM * own.sum())
 
 
 def _cluster_sizes(index: LocalIndex, rows: Integers, workers: Workers) -> tuple[Integers, Integers]:

@@ -10,14 +10,13 @@ from parzen._engine import Integers
 from parzen._tables.ensemble import Progress, Task, portion
 from parzen._tables.messages import listed
 from parzen._tables.verdict.assessment import Assessment, assess, with_learning_curve
-from parzen._tables.verdict.leakage.given_columns import GivenColumns, named
+from parzen._tables.verdict.leakage.given_columns import LEAST_HARM, GivenColumns, named
 from parzen._tables.verdict.leakage.leak import Leak, column_leaks, joint_leak, may_leak_together, without
 from parzen._tables.verdict.leakage.order import suspect_orderings
 from parzen._tables.verdict.leakage.place import suspect_regions
 from parzen._tables.verdict.leakage.related import Grouping, clusters, grouping_column
 from parzen._tables.verdict.limits import standard_error
 
-LEAST_HARM = 0.08  # The rise in squared error, as a share of it, that is worth a warning.
 HARM_IN_STANDARD_ERRORS = 2.0
 SMALL_TABLE = 30_000  # In cells. Where a larger one is scored again, only its leading candidates are.
 MOST_SCORED_AGAIN = 8000  # Rows.
