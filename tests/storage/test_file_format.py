@@ -15,7 +15,7 @@ STORED = sorted(MODELS.glob("*/*.parzen"))
 # A change to any of these needs a new version of the format, and a migration.
 COMMON = "arguments feature_names clocks"
 ROWS = f"{COMMON} X y weights"
-FEATURE = "column fill levels marks_missing format coded_levels limits is_time"
+FEATURE = "column fill levels marks_missing format coded_levels limits is_time notation"
 VIEW = "centre scale knots knot_values linear_map"
 INPUTS = "columns centre scale knots knot_values"
 TREES = "baseline roots features values lefts rights"

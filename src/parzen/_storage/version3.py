@@ -33,7 +33,7 @@ def migrate(tree: Any) -> Any:
 
 
 def _encoder(features: list[dict[str, Any]]) -> dict[str, Any]:
-    defaults = {"coded_levels": None, "limits": None, "is_time": False}
+    defaults = {"coded_levels": None, "limits": None, "is_time": False, "notation": None}
     return {"features": [defaults | feature for feature in features], "derived": []}
 
 

@@ -40,6 +40,18 @@ def test_only_the_parts_that_recur_are_used():
     assert daily.parts == ["weekday", "weekend"]
 
 
+@pytest.mark.parametrize("unit", ["s", "ms", None])
+def test_dates_that_are_written_as_numbers(unit):
+    dates = pd.Series(pd.date_range("2023-12-20", periods=90))
+    numbers = dates.astype(f"M8[{unit}]").astype("int64") if unit else dates.dt.strftime("%Y%m%d").astype(int)
+    tables = [pd.DataFrame({"sale_date": cells}) for cells in (dates, numbers)]
+    assert_array_equal(*(learn_encoder(table)(table) for table in tables))
+    assert not learn_encoder(pd.DataFrame({"revenue": numbers})).derived
+    if unit is None:
+        with pytest.raises(ValueError, match="'sale_date' of X must hold dates as yyyymmdd; row 1"):
+            learn_encoder(tables[1])(pd.DataFrame({"sale_date": [np.nan, 20240231]}))
+
+
 def test_a_gap_needs_both_dates_and_goes_with_either():
     start = pd.Series(pd.date_range("2024", periods=5, freq="min"))
     table = pd.DataFrame({"end": start + pd.to_timedelta([60, 90, None, 30, 600], "s"), "start": start})

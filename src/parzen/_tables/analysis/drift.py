@@ -137,7 +137,9 @@ class Drift:
     def _describe(self, column: int, encoded: int | None) -> str:
         schema = self.model.schema
         name = repr(schema.names[column])
-        if encoded is None or schema.kinds[column] != "number":
+        features = self.model.encoder.features if self.model.encoder else []
+        is_date = any(feature.notation for feature in features if feature.column == column)
+        if encoded is None or schema.kinds[column] != "number" or is_date:
             return name
         before, now = self.model.in_own_units(np.array([self.typical, self.medians / self.n_rows]))[
             :, encoded

@@ -81,7 +81,9 @@ def _without_idle_columns(task: Task, table: Table, seed: int) -> Task:
 def _helps(task: Task, column: int, seed: int) -> bool:
     view = learn_scalings(task, ["standard"])["standard"]
     depends, *_ = task.encoder.depending_on([column])
-    return best_scaling(task, {"without": view.then(np.where(depends, 0.0, 1.0)), "with": view}, seed) == "with"
+    return (
+        best_scaling(task, {"without": view.then(np.where(depends, 0.0, 1.0)), "with": view}, seed) == "with"
+    )
 
 
 def _tune_plain(

@@ -1,5 +1,6 @@
 """Choosing how to encode each column of a training table, and saying which are set aside."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from parzen._data.categories import (
 )
 from parzen._engine import Floats
 from parzen._tables.columns import set_aside
-from parzen._tables.columns.dates import learn_date_features
+from parzen._tables.columns.dates import in_seconds, learn_date_features, notation_of
 from parzen._tables.columns.encoder import Derived, Encoder, Feature
 from parzen._tables.columns.kinds import NEGLIGIBLE_SHARE, is_category, read_numbers
 from parzen._tables.columns.text import learn_text
@@ -68,19 +69,20 @@ def _are_the_times(values: Floats, times: Floats | None) -> bool:
 def _learn_number(column: int, cells: pd.Series, times: Floats | None) -> tuple[Feature | None, Floats]:
     """Return how to encode a column of numbers or times, or None if it is of no use; and its values."""
     values, time_unit, written = read_numbers(cells)
+    is_time = _are_the_times(values, times)
+    notation = notation_of(cells)
+    values = in_seconds(values, notation)
     known = values[~np.isnan(values)]
     # That a cell is missing can say something only if enough are, and enough are not.
     marks_missing = min(len(values) - len(known), len(known)) >= max(0.02 * len(values), 3)
     if not (marks_missing or (len(known) and known.min() < known.max())):
         return None, values
-    limits = None
-    if time_unit and time_unit.startswith("datetime"):
+    feature = Feature(column, float(np.median(known)), marks_missing=marks_missing, format=written)
+    if notation or (time_unit and time_unit.startswith("datetime")):
         reach = TREND_REACH * np.ptp(known)
         limits = float(known.min() - reach), float(known.max() + reach)
-    is_time = bool(limits and _are_the_times(values, times))
-    return Feature(
-        column, float(np.median(known)), None, marks_missing, None, written, limits, is_time
-    ), values
+        feature = replace(feature, limits=limits, is_time=is_time, notation=notation)
+    return feature, values
 
 
 def is_text(cells: pd.Series) -> bool:

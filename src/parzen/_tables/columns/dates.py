@@ -3,18 +3,55 @@
 A date's trend is the date itself, as a plain number. Dates with a time zone are taken in UTC.
 """
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import combinations, pairwise
 from typing import ClassVar, NamedTuple
 
 import numpy as np
+import pandas as pd
 
+from parzen._data.categories import spell
+from parzen._data.frames import ticks
 from parzen._engine import Floats
 
 DAY = 86_400.0
 YEAR = 365.2425 * DAY
 MOST_PAIRED = 5  # Of more dates, only each and the next have a gap.
+
+NOTATIONS = {
+    "yyyymmdd": (1900_01_01, 2100_01_01),
+    "unix seconds": (1e8, 4e9),
+    "unix milliseconds": (1e11, 4e12),
+}
+"""The ways in which a number may be a date, by their names in model files, and the range that each has."""
+
+_NAME_OF_A_DATE = re.compile(r"date|time|epoch|unix|created|(^|[\W_])(ts|dt|day|at|utc)$", re.IGNORECASE)
+
+
+def notation_of(cells: pd.Series) -> str | None:
+    """Return the key of `NOTATIONS` in which a column gives dates as numbers, if its name says so too."""
+    if cells.dtype.kind not in "fiu" or not _NAME_OF_A_DATE.search(str(cells.name)) or not cells.count():
+        return None
+    known = cells.dropna().to_numpy(float)
+    for notation, (least, greatest) in NOTATIONS.items():
+        if (
+            least <= known.min()
+            and known.max() <= greatest
+            and not np.isnan(in_seconds(known, notation)).any()
+        ):
+            return notation
+    return None
+
+
+def in_seconds(values: Floats, notation: str | None) -> Floats:
+    """Return dates that are numbers in some notation as seconds since 1970, or NaN if they are no dates."""
+    if notation != "yyyymmdd":
+        return values / 1000 if notation == "unix milliseconds" else values
+    positions, distinct = pd.factorize(values, use_na_sentinel=False)
+    dates = pd.to_datetime(list(map(spell, distinct)), format="%Y%m%d", errors="coerce")
+    return ticks(dates.to_numpy(), "M8[s]")[positions]
 
 
 class Part(NamedTuple):

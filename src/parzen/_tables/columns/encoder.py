@@ -18,7 +18,7 @@ from sklearn.utils import check_array
 from parzen._data.categories import level_codes
 from parzen._data.frames import TimeUnits, check_time_unit, foreign_frame, with_masks
 from parzen._engine import Floats, Integers
-from parzen._tables.columns.dates import Calendar, Gap
+from parzen._tables.columns.dates import Calendar, Gap, in_seconds
 from parzen._tables.columns.kinds import read_numbers
 from parzen._tables.columns.text import Text
 from parzen._tables.columns.vectors import Vector, as_one_column
@@ -74,6 +74,8 @@ class Feature:
         Dates are clipped to these, so that a trend is followed only a little beyond the training rows.
     is_time
         Whether these dates are the rows' times, so that new rows are expected to be later.
+    notation
+        How dates are written if they are plain numbers: a key of `dates.NOTATIONS`.
     """
 
     column: int
@@ -84,6 +86,7 @@ class Feature:
     format: Format | None = None
     limits: tuple[float, float] | None = None
     is_time: bool = False
+    notation: str | None = None
 
     @property
     def width(self) -> int:
@@ -224,11 +227,16 @@ def _depends_on(feature: Feature | Derived, columns: Collection[int]) -> bool:
 def _encode_numbers(
     feature: Feature, cells: pd.Series, time_units: TimeUnits | None, block: Floats
 ) -> Floats:
-    """Fill a number's `block` of encoded columns. Return its values as they were, with NaN where missing."""
+    """Fill a number's `block` of encoded columns. Return its values unclipped, with NaN where missing."""
     values, time_unit, _ = read_numbers(cells, feature.format or Format())
     missing = np.isnan(values)
     if time_unit and time_units is not None and not missing.all():
         check_time_unit(cells.name, time_unit, time_units.get(feature.column))
+    values = in_seconds(values, feature.notation)
+    if feature.notation and (is_wrong := np.isnan(values) & ~missing).any():
+        raise ValueError(
+            f"Column {cells.name!r} of X must hold dates as {feature.notation}; row {is_wrong.argmax()} does not."
+        )
     block[:, 0] = np.where(
         missing, feature.fill, np.clip(values, *feature.limits) if feature.limits else values
     )

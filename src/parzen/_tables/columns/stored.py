@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from parzen._estimators.state import State, checked_floats, checked_integers, require
-from parzen._tables.columns.dates import PARTS, Calendar, Gap
+from parzen._tables.columns.dates import NOTATIONS, PARTS, Calendar, Gap
 from parzen._tables.columns.encoder import Derived, Encoder, Feature
 from parzen._tables.columns.ngrams import LONGEST_ORDER, N_BUCKETS
 from parzen._tables.columns.schema import restore_format
@@ -48,6 +48,7 @@ def _restore_feature(state: State) -> Feature:
     feature = replace(Feature(**state), format=state["format"] and restore_format(state["format"]))
     require(_are_finite(feature.fill, *(feature.limits or ())) and len(feature.limits or "ab") == 2, PART)
     require(isinstance(feature.marks_missing, bool) and isinstance(feature.is_time, bool), PART)
+    require(feature.notation in (None, *NOTATIONS), PART)
     for texts in feature.levels, feature.coded_levels:
         if texts is not None:
             require(isinstance(texts, list) and all(isinstance(text, str) for text in texts), PART)

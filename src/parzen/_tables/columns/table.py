@@ -14,6 +14,7 @@ from parzen._data.categories import without_serial_numbers
 from parzen._engine import Floats, Integers
 from parzen._tables.columns import set_aside
 from parzen._tables.columns.choice import is_text
+from parzen._tables.columns.dates import notation_of
 from parzen._tables.columns.kinds import as_feature, read_numbers
 from parzen._tables.columns.schema import Schema
 from parzen._tables.columns.target import check_shares_a_class, read_target, read_target_like
@@ -143,7 +144,9 @@ def table_of(
     candidates = chosen or [position for position in range(len(names)) if position not in taken]
     typed = type_columns(whole, candidates, declared | (set() if chosen else whole.categories), context)
     # The calendar of later rows is known in advance, so a time that is a date stays a feature.
-    typed = [each for each in typed if each.position != time or each.kind == "date"]
+    typed = [
+        each for each in typed if each.position != time or each.kind == "date" or notation_of(each.cells)
+    ]
     reasons = _reasons_to_set_aside(typed, wanted, labelled, options)
     if text := next(
         (each for each in typed if chosen and each.kind == "category" and not each.is_unit), None
