@@ -13,9 +13,9 @@ from parzen._data.checks import is_number
 from parzen._engine import Floats, Integers
 from parzen._tables.verdict.assessment import Assessment, Step
 from parzen._tables.verdict.limits import (
-    LOWER_STANDARD_ERRORS,
     Limits,
     Measured,
+    least_loss,
     limits_of,
     measure_guessing,
     measure_step,
@@ -187,10 +187,9 @@ def _bootstrap(
     random = np.random.default_rng(0)
     # The Bayesian bootstrap of Rubin (1981), which leaves no class without weight.
     draws = [score(predictions, random.exponential(size=units.max() + 1)[units]) for _ in range(N_RESAMPLES)]
-    if is_loss:  # As for the share of the variance, in `limits.py`.
-        spread = float(np.std(np.divide(draws, seen)))
-        kept = seen / max(earlier, seen)
-        return _Range(seen * (1 + 2 * spread), seen, seen * max(kept - LOWER_STANDARD_ERRORS * spread, 0))
+    if is_loss:
+        spread = seen * float(np.std(np.divide(draws, seen)))  # Dividing avoids overflow.
+        return _Range(seen + 2 * spread, seen, least_loss(seen, spread, seen / max(earlier, seen)))
     # The margin is at least one row of the rarer class, since even a perfect score may owe that to luck.
     n_rarer = np.unique(predictions.labels == predictions.positive, return_counts=True)[1].min()
     margin = float(np.hypot(2 * np.std(draws), 1 / n_rarer))

@@ -1,10 +1,10 @@
 """From held-out predictions to a range for the least error that any model can have.
 
 docs/bayes-error.md gives the formulas. The upper end is a confidence limit on the ensemble's error. The lower
-end allows for chance, and for what more rows might gain: as much as the squared error fell when the training
-rows rose from a quarter to all. For classes, the Brier score of the true probabilities equals the asymptotic
-error of the 1-NN rule, so the Bayes error also obeys the bound of Cover and Hart (1967), Nearest neighbor
-pattern classification.
+end allows for chance, and for what more rows might gain: as great a share as the squared error lost when the
+training rows rose from a quarter to all. For classes, the Brier score of the true probabilities equals the
+asymptotic error of the 1-NN rule, so the Bayes error also obeys the bound of Cover and Hart (1967), Nearest
+neighbor pattern classification.
 """
 
 import math
@@ -102,7 +102,8 @@ def _of_error_rate(found: Assessment) -> Limits:
     estimate = float(np.clip(error * (1 - SHARE_TO_COME * relative_gain), 0, upper))
 
     least_error = min(error, is_wrong.mean(), found.errors(-2).mean())
-    by_error = least_error - LOWER_STANDARD_ERRORS * standard_error(is_wrong, found.sampling_units) - gain
+    kept = brier / max(brier + gain, 1e-12)  # After the last fourfold rise.
+    by_error = least_error * kept - LOWER_STANDARD_ERRORS * standard_error(is_wrong, found.sampling_units)
     by_brier = cover_hart_bound(brier - 2 * standard_error(briers, found.sampling_units) - gain, n_classes)
     return Limits(min(max(float(by_error), by_brier), estimate), estimate, upper)
 
@@ -111,8 +112,16 @@ def _of_variance(found: Assessment) -> Limits:
     share, spread, upper = measure_step(found)
     kept = share / max(measure_step(found, -2).error, share, 1e-12)  # After the last fourfold rise.
     upper = min(upper, 1.0)
-    lower = float(np.clip(share * kept - LOWER_STANDARD_ERRORS * spread, 0, upper))
+    lower = min(least_loss(share, spread, kept), upper)
     return Limits(lower, float(np.clip(share * kept**SHARE_TO_COME, lower, upper)), upper)
+
+
+def least_loss(loss: float, spread: float, kept: float) -> float:
+    """Return the lower end for a mean loss, given its standard error and the share that more rows have left.
+
+    Chance is allowed for on the log scale, since a mean of losses is skewed to the right.
+    """
+    return loss * kept * math.exp(-LOWER_STANDARD_ERRORS * spread / loss) if loss else 0.0
 
 
 def cover_hart_bound(nn_error: float, n_classes: int) -> float:

@@ -95,6 +95,7 @@ def noise_floor(
 
     Examples
     --------
+    >>> import numpy as np
     >>> random = np.random.default_rng(0)
     >>> X = random.normal(size=(1000, 2))
     >>> result = noise_floor(X, 2 * X[:, 0] + random.normal(size=1000))  # The truth is 0.2.
