@@ -235,7 +235,8 @@ def _encode_numbers(
     values = in_seconds(values, feature.notation)
     if feature.notation and (is_wrong := np.isnan(values) & ~missing).any():
         raise ValueError(
-            f"Column {cells.name!r} of X must hold dates as {feature.notation}; row {is_wrong.argmax()} does not."
+            f"Column {cells.name!r} of X must hold dates as {feature.notation}; "
+            f"row {is_wrong.argmax()} does not."
         )
     block[:, 0] = np.where(
         missing, feature.fill, np.clip(values, *feature.limits) if feature.limits else values
