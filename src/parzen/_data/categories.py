@@ -39,6 +39,7 @@ _IDENTIFIER_NAME = re.compile(
     r"|passenger|account|order|product|item|loan|transaction|session|object)id",
     re.IGNORECASE,
 )
+_WITHOUT_SPACES = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u9fff]")  # Thai to Chinese.
 _ID_IN_CAMEL_CASE = re.compile(r".*([a-z\d]ID|[^\W_]Id)")  # Unlike PAID and HUMID.
 
 
@@ -73,6 +74,16 @@ def category_key(text: str, keep_case: bool) -> str:
 def is_identifier_name(name: str) -> bool:
     """Tell whether a column's name suggests that it identifies rows, like "id" or "Sample no."."""
     return bool(_IDENTIFIER_NAME.fullmatch(name) or _ID_IN_CAMEL_CASE.fullmatch(name))
+
+
+def words_of(name: object) -> list[str]:
+    """Return the words of a column's name, such as "pickup_lat" or "pickupLat", in lower case."""
+    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", str(name))]
+
+
+def count_words(text: str) -> float:
+    """Count a text's words. In a script that has no spaces, two characters count as one."""
+    return max(len(text.split()), len(_WITHOUT_SPACES.findall(text)) / 2)
 
 
 def without_serial_numbers(cells: pd.Series) -> pd.Series:

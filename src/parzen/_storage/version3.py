@@ -28,7 +28,7 @@ def migrate(tree: Any) -> Any:
         ensemble["embedded"] = None
         ensemble.setdefault("codes", np.empty((len(ensemble["labels"]), 0), np.int64))
     if tree.name == "auto-regressor":
-        state |= {"is_signed": True, "noise": None}
+        state |= {"is_signed": True, "intervals": None}
     return tree
 
 

@@ -110,7 +110,7 @@ class TableModel:
         """Count, by column, the cells whose category the model does not know."""
         counts = {}
         encoder = self.encoder or Encoder([])
-        are_texts = {each.column for each in encoder.derived}  # A new text is read by its n-grams.
+        are_texts = encoder.texts()  # A new text is read by its n-grams.
         for feature in encoder.features:
             levels = (self.scaling is None and feature.coded_levels) or feature.levels
             if levels and feature.column not in are_texts:
@@ -141,7 +141,7 @@ class TableModel:
         if self.encoder is None:
             return np.flatnonzero(features.notna().all(axis=1))
         encoder = self.encoder
-        has_learned_gaps = not encoder.free_text() and all(each.marks_missing for each in encoder.features)
+        has_learned_gaps = not encoder.unstructured() and all(each.marks_missing for each in encoder.features)
         if has_learned_gaps or encoder.takes_whole_rows:
             return np.arange(len(features))
         return np.flatnonzero(features.iloc[:, encoder.columns()].notna().any(axis=1))

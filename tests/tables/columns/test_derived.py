@@ -46,7 +46,7 @@ def test_dates_that_are_written_as_numbers(unit):
     numbers = dates.astype(f"M8[{unit}]").astype("int64") if unit else dates.dt.strftime("%Y%m%d").astype(int)
     tables = [pd.DataFrame({"sale_date": cells}) for cells in (dates, numbers)]
     assert_array_equal(*(learn_encoder(table)(table) for table in tables))
-    assert not learn_encoder(pd.DataFrame({"revenue": numbers})).derived
+    assert not learn_encoder(pd.DataFrame({"lifetime_gross": numbers})).derived
     if unit is None:
         with pytest.raises(ValueError, match="'sale_date' of X must hold dates as yyyymmdd; row 1"):
             learn_encoder(tables[1])(pd.DataFrame({"sale_date": [np.nan, 20240231]}))
@@ -106,7 +106,9 @@ def test_a_larger_alphabet_gets_shorter_ngrams():
 def test_codes_are_set_aside_and_names_are_read(spell, reason):
     cells = pd.Series(list(map(spell, range(100))), name="what")
     assert why_set_aside(cells) == reason
-    assert learn_encoder(cells.to_frame().assign(x=RANDOM.normal(size=100))).free_text() == [0] * (not reason)
+    assert learn_encoder(cells.to_frame().assign(x=RANDOM.normal(size=100))).unstructured() == [0] * (
+        not reason
+    )
 
 
 @pytest.mark.parametrize("length", [3, 100])
@@ -144,5 +146,6 @@ def test_a_place_is_found_by_its_names():
     def find(*names):
         return find_place(pd.DataFrame(RANDOM.normal(size=(20, len(names))), columns=names))
 
-    assert find("x", "Longitude", "pickupLat") == (2, 1) and find("easting", "northing") == (1, 0)
+    assert find("x", "pickup_Longitude", "pickupLat") == (2, 1) and find("easting", "northing") == (1, 0)
+    assert find("ln_income", "long_term_debt", "latitude", "longitude") == (2, 3)
     assert find("flat", "long") is None and find("latency", "longest") is None

@@ -72,6 +72,14 @@ def test_text_is_read_where_the_classes_are_too_many_for_boosting(rng, tmp_path)
     assert parzen.load(tmp_path / "model").score(table[600:], y[600:]) > 0.95
 
 
+def test_text_is_read_where_the_groups_are_few(rng):
+    words = np.array(["".join(rng.choice(list("abcdefghijklmnop"), 5)) for _ in range(120)])
+    chosen = rng.integers(120, size=(900, 3))
+    table, y = pd.DataFrame({"text": list(map(" ".join, words[chosen]))}), (chosen % 2).sum(axis=1)
+    model = parzen.AutoRegressor().fit(table[:700], y[:700], groups=np.arange(700) % 3)
+    assert model.score(table[700:], y[700:]) > 0.9
+
+
 def test_a_long_vector(rng):
     vectors = rng.normal(size=(900, 100))
     y = vectors.sum(axis=1)

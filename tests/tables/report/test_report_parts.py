@@ -154,7 +154,7 @@ def test_the_thresholds_agree_with_scikit_learn_and_the_scores(n_classes):
 def read(y, mine=None):
     table = pd.DataFrame({"x": np.sin(np.arange(len(y))), "y": y}).assign(**({"mine": mine} if mine else {}))
     roles = {"target": "y", "group": None, "time": None, "rival": "mine" if mine else None}
-    return read_given(table, roles, (), None)[0]
+    return read_given(table, roles, {}, None)[0]
 
 
 @pytest.mark.parametrize(

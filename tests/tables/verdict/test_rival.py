@@ -34,6 +34,19 @@ def test_the_gap_of_a_weak_rival_covers_the_truth():
     assert rival.gap.least < rival.gap.estimate < rival.gap.most
 
 
+def test_a_rival_that_answers_only_easy_rows_does_not_set_the_range():
+    is_easy = np.abs(HIDDEN / 2 + NOISE) < 0.1
+    checked = check(Y, np.where(is_easy, 100 + 10 * SIGNAL, np.nan))
+    assert checked.rival.scores.r2 > 0.99 and checked.figures.performances[0].limits.lower > 0.3
+    assert checked.figures.judge({"r2": 0.9}) == "unlikely"
+
+
+def test_a_rivals_negative_predictions_count_as_they_are():
+    answers = 100 + 80 * SIGNAL
+    assert answers.min() < 0 < Y.min()
+    assert check(Y, answers).rival.scores.r2 == pytest.approx(metrics.r2_score(Y, answers))
+
+
 def test_a_strong_rival_moves_the_range_and_every_goal():
     checked = check(Y, 100 + 10 * (SIGNAL + 0.4 * NOISE))
     own, rival = checked.figures.performances[0], checked.rival

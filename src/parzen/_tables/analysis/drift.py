@@ -18,6 +18,7 @@ from parzen._tables.columns.encoder import Encoder, Feature
 from parzen._tables.columns.vectors import Vector
 from parzen._tables.messages import listed
 from parzen._tables.model import TableModel
+from parzen._tables.verdict.scores import amount
 
 TRAINING_CELLS = 2_000_000
 PART_ROWS = 2000  # Of each part of a file.
@@ -115,7 +116,7 @@ class Drift:
     def _allowing_for_kinds(self, has_moved: NDArray[np.bool_], encoder: Encoder) -> NDArray[np.bool_]:
         """Pass over texts, which are always new, and dates within the training rows' span."""
         has_moved = has_moved & encoder.of_kind(Feature, Gap, Vector)
-        for feature in filter(lambda feature: feature.limits, encoder.features):
+        for feature in filter(lambda feature: feature.is_date, encoder.features):
             at = np.argmax(encoder.sources() == feature.column)
             has_moved[at] = not (
                 feature.is_time or self.lows[at] <= self.medians[at] / self.n_rows <= self.highs[at]
@@ -138,7 +139,7 @@ class Drift:
         schema = self.model.schema
         name = repr(schema.names[column])
         features = self.model.encoder.features if self.model.encoder else []
-        is_date = any(feature.notation for feature in features if feature.column == column)
+        is_date = any(feature.is_date for feature in features if feature.column == column)
         if encoded is None or schema.kinds[column] != "number" or is_date:
             return name
         before, now = self.model.in_own_units(np.array([self.typical, self.medians / self.n_rows]))[
@@ -147,7 +148,7 @@ class Drift:
         return (
             name
             if math.isclose(before, now, rel_tol=1e-3)
-            else f"{name} (typically {now:.4g}, was {before:.4g})"
+            else f"{name} (typically {amount(now)}, was {amount(before)})"
         )
 
 

@@ -13,6 +13,7 @@ from parzen._tables.columns.table import Table
 from parzen._tables.messages import quoted
 from parzen._tables.model import TableModel
 from parzen._tables.read.options import Options
+from parzen._tables.verdict.scores import amount
 
 MOST_SHOWN = 8  # Of the features' bandwidths.
 
@@ -36,7 +37,7 @@ def describe_bandwidth(model: TableModel) -> str:
     names = model.schema.names
     is_covariance = np.ndim(bandwidth) == 2
     widths = np.sqrt(np.diag(bandwidth)) if is_covariance else np.broadcast_to(bandwidth, len(names))
-    parts = [f"{width:.4g} for {quoted(name)}" for name, width in zip(names, widths, strict=True)]
+    parts = [f"{amount(width)} for {quoted(name)}" for name, width in zip(names, widths, strict=True)]
     text = ", ".join(parts[:MOST_SHOWN])
     if len(parts) > MOST_SHOWN:
         text += " and so on"

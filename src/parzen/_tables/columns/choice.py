@@ -52,7 +52,7 @@ def learn_encoder(table: pd.DataFrame, times: Floats | None = None) -> Encoder:
             continue
         feature, values = _learn_number(column, cells, times)
         features += [feature] if feature else []
-        if feature and feature.limits:
+        if feature and feature.is_date:
             dates[column] = values
         elif _are_the_times(values, times):
             useless.append(column)

@@ -12,7 +12,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 import pandas as pd
 
-from parzen._data.categories import spell
+from parzen._data.categories import spell, words_of
 from parzen._data.frames import ticks
 from parzen._engine import Floats
 
@@ -27,12 +27,13 @@ NOTATIONS = {
 }
 """The ways in which a number may be a date, by their names in model files, and the range that each has."""
 
-_NAME_OF_A_DATE = re.compile(r"date|time|epoch|unix|created|(^|[\W_])(ts|dt|day|at|utc)$", re.IGNORECASE)
+_WORD_FOR_A_DATE = re.compile(r"(date|time|unix)+(stamp)?|epoch|created|updated|ts|dt|day|at|utc")
 
 
 def notation_of(cells: pd.Series) -> str | None:
     """Return the key of `NOTATIONS` in which a column gives dates as numbers, if its name says so too."""
-    if cells.dtype.kind not in "fiu" or not _NAME_OF_A_DATE.search(str(cells.name)) or not cells.count():
+    is_named = any(map(_WORD_FOR_A_DATE.fullmatch, words_of(cells.name)))
+    if cells.dtype.kind not in "fiu" or not is_named or not cells.count():
         return None
     known = cells.dropna().to_numpy(float)
     for notation, (least, greatest) in NOTATIONS.items():

@@ -89,6 +89,10 @@ class Feature:
     notation: str | None = None
 
     @property
+    def is_date(self) -> bool:
+        return self.limits is not None
+
+    @property
     def width(self) -> int:
         """The number of encoded columns."""
         if self.levels is not None:
@@ -151,9 +155,13 @@ class Encoder:
         """Return the positions of the table's columns that are read, ascending."""
         return sorted({each.column for each in self._parts()})
 
-    def free_text(self) -> list[int]:
-        """Return the positions of those that hold free text or vectors."""
+    def unstructured(self) -> list[int]:
+        """Return the positions of those that are no number, date or category: free text, and vectors."""
         return sorted(set(self.columns()) - {feature.column for feature in self.features})
+
+    def texts(self) -> set[int]:
+        """Return the positions of those that are read by their n-grams. Some are categories as well."""
+        return {each.column for each in self.derived if isinstance(each, Text)}
 
     def coded_features(self) -> list[Feature]:
         """Return the categories of many levels."""

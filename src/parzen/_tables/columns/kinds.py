@@ -16,6 +16,7 @@ from parzen._data.categories import (
 from parzen._data.checks import check_finite
 from parzen._data.frames import ticks, times_of
 from parzen._engine import Floats
+from parzen._tables.columns.dates import in_seconds, notation_of
 from parzen._tables.read.chunk import Chunk, cells_of
 from parzen._tables.read.column import Context, Format
 from parzen._tables.read.notes import Notes
@@ -82,6 +83,8 @@ def as_feature(cells: pd.Series, kind: str) -> pd.Series:
 
 def dates_in(cells: pd.Series) -> Floats | None:
     """Return a column of dates in seconds, or None if it holds other things."""
+    if notation := notation_of(cells):
+        return in_seconds(cells.to_numpy(float, na_value=np.nan), notation)
     if cells.dtype.kind in "biufm" or is_category(cells):
         return None
     values, time_unit, _ = read_numbers(cells)

@@ -4,27 +4,38 @@ import re
 
 import pandas as pd
 
+from parzen._data.categories import words_of
+
 # The words for the northward and the eastward coordinate, with their usual misspellings.
 _AXES = [
-    (r"latt?(itud[eo]?)?", r"lo?ng?|long(t?itud[eo]?)"),
+    (r"latt?(itud[eo]?)?", r"lng|lon|long(t?itud[eo]?)"),
     (r"northing", r"easting"),
 ]
 FEWEST_VALUES = 10
 
 
 def find_place(table: pd.DataFrame) -> tuple[int, int] | None:
-    """Return the positions of the first latitude and longitude, or northing and easting, by their names."""
-    for patterns in _AXES:
-        north, east = (_first_named(table, pattern) for pattern in patterns)
-        if north is not None and east is not None and north != east:
-            return north, east
+    """Return the positions of the first latitude and longitude, or northing and easting, by their names.
+
+    The rest of their names must agree, as in "pickup_lat" and "pickup_lon".
+    """
+    for north, east in _AXES:
+        norths, easts = _named(table, north), _named(table, east)
+        if shared := [rest for rest in norths if rest in easts]:
+            return norths[shared[0]], easts[shared[0]]
     return None
 
 
-def _first_named(table: pd.DataFrame, pattern: str) -> int | None:
+def _named(table: pd.DataFrame, axis: str) -> dict[tuple[str, ...], int]:
+    """Return the first column of numbers that has a word for an axis, by the other words of its name."""
+    positions: dict[tuple[str, ...], int] = {}
     for position, (name, dtype) in enumerate(table.dtypes.items()):
-        words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+", str(name))
-        is_named = any(re.fullmatch(pattern, word.lower()) for word in words)
-        if is_named and dtype.kind in "fiu" and table.iloc[:, position].nunique() >= FEWEST_VALUES:
-            return position
-    return None
+        words = words_of(name)
+        rest = tuple(word for word in words if not re.fullmatch(axis, word))
+        if (
+            len(rest) < len(words)
+            and dtype.kind in "fiu"
+            and table.iloc[:, position].nunique() >= FEWEST_VALUES
+        ):
+            positions.setdefault(rest, position)
+    return positions

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from parzen._data.categories import holds_collections, is_identifier_name, spell
+from parzen._data.categories import count_words, holds_collections, is_identifier_name, spell
 from parzen._engine import Floats, sample_rows
 from parzen._tables.columns.kinds import is_category
 from parzen._tables.columns.vectors import vector_length
@@ -68,13 +68,13 @@ def names_the_rows(cells: pd.Series) -> bool:
     least_share = NAMING_SHARE_OF_AN_ID if is_identifier_name(str(cells.name)) else NAMING_SHARE
     if cells.nunique() <= max(least_share * cells.count(), FEWEST_NAMES) or vector_length(cells):
         return False
-    return bool(_some_texts(cells).str.split().str.len().mean() < WORDS_IN_A_SENTENCE)
+    return bool(_some_texts(cells).map(count_words).mean() < WORDS_IN_A_SENTENCE)
 
 
 def are_codes(cells: pd.Series) -> bool:
     """Tell whether texts are serial numbers, such as "shop 12", or hashes. Their spelling means nothing."""
     texts = _some_texts(cells)
-    n_words = texts.str.split().str.len().max()
+    n_words = texts.map(count_words).max()
     has_one_pattern = texts.str.replace(r"\d+", "0", regex=True).value_counts(normalize=True).max() >= 0.95
     if n_words > 1:
         return bool(

@@ -11,7 +11,7 @@ from parzen._tables.columns.encoder import Derived, Encoder, Feature
 from parzen._tables.columns.ngrams import LONGEST_ORDER, N_BUCKETS
 from parzen._tables.columns.schema import restore_format
 from parzen._tables.columns.text import MEASURES, Text
-from parzen._tables.columns.vectors import LONGEST_PLAIN, Vector
+from parzen._tables.columns.vectors import LONGEST_UNPROJECTED, Vector
 from parzen._tables.columns.wide import Projection
 
 PART = "encoding"
@@ -36,7 +36,7 @@ def restore_encoder(state: State, n_columns: int) -> Encoder:
     for each in state["features"] + state["derived"]:
         require(type(each["column"]) is int and 0 <= each["column"] < n_columns, PART)
     features = list(map(_restore_feature, state["features"]))
-    dates = {feature.column for feature in features if feature.limits and feature.levels is None}
+    dates = {feature.column for feature in features if feature.is_date and feature.levels is None}
     return Encoder(features, [_restore_derived(dict(each), dates) for each in state["derived"]])
 
 
@@ -46,7 +46,11 @@ def _are_finite(*values: Any) -> bool:
 
 def _restore_feature(state: State) -> Feature:
     feature = replace(Feature(**state), format=state["format"] and restore_format(state["format"]))
-    require(_are_finite(feature.fill, *(feature.limits or ())) and len(feature.limits or "ab") == 2, PART)
+    require(
+        _are_finite(feature.fill, *(feature.limits or ()))
+        and (not feature.limits or len(feature.limits) == 2),
+        PART,
+    )
     require(isinstance(feature.marks_missing, bool) and isinstance(feature.is_time, bool), PART)
     require(feature.notation in (None, *NOTATIONS), PART)
     for texts in feature.levels, feature.coded_levels:
@@ -70,7 +74,7 @@ def _restore_derived(state: State, dates: set[int]) -> Derived:
         require(all(type(order) is int and 0 < order <= LONGEST_ORDER for order in state["orders"]), PART)
         return replace(Text(**state), projection=_restore_projection(state["projection"], N_BUCKETS))
     require(kind == Vector.stored_as and type(state["length"]) is int and state["length"] > 0, PART)
-    if state["length"] <= LONGEST_PLAIN:
+    if state["length"] <= LONGEST_UNPROJECTED:
         return Vector(state["column"], state["length"], None)
     return replace(Vector(**state), projection=_restore_projection(state["projection"], state["length"]))
 

@@ -16,7 +16,7 @@ from scipy import sparse
 from parzen._engine import Floats, sample_rows
 from parzen._tables.columns.wide import Projection, commonest, select, singular_vectors
 
-LONGEST_PLAIN = 64  # A longer vector is projected, to at most as many components.
+LONGEST_UNPROJECTED = 64  # A longer vector is projected, to at most as many components.
 ROWS_PER_COMPONENT = 20
 PROBED_CELLS = 200
 
@@ -84,7 +84,7 @@ def vector_length(cells: pd.Series) -> int | None:
 
 def learn_vector(column: int, cells: pd.Series, length: int) -> Vector | None:
     """Return how to encode a column of vectors, or None if no two have an entry in common."""
-    if length <= LONGEST_PLAIN:
+    if length <= LONGEST_UNPROJECTED:
         return Vector(column, length, None)
     matrix = _as_matrix(cells, length)
     kept, counts = commonest(matrix)
@@ -93,7 +93,7 @@ def learn_vector(column: int, cells: pd.Series, length: int) -> Vector | None:
     # Each feature's usual size becomes the same, and a row's usual length 1.
     sizes = abs(matrix[:, kept]).sum(axis=0) / counts
     weights = np.sqrt(len(cells) / counts.sum()) / np.maximum(sizes, 1e-90)
-    n_components = int(np.clip(len(cells) // ROWS_PER_COMPONENT, 2, LONGEST_PLAIN))
+    n_components = int(np.clip(len(cells) // ROWS_PER_COMPONENT, 2, LONGEST_UNPROJECTED))
     components = singular_vectors(select(matrix, kept, weights), n_components)
     return Vector(column, length, Projection(kept, weights, components), isinstance(cells.iloc[0], SparseRow))
 

@@ -23,7 +23,7 @@ from parzen._tables.ensemble.base_models.models import BASE_MODELS
 from parzen._tables.ensemble.cross_validation import HeldOut, cross_validate
 from parzen._tables.ensemble.ensemble import Ensemble
 from parzen._tables.ensemble.folds import tuning_splits
-from parzen._tables.ensemble.intervals import Noise, learn_noise
+from parzen._tables.ensemble.intervals import IntervalModel, learn_intervals
 from parzen._tables.ensemble.progress import portion, read_verbose
 from parzen._tables.ensemble.serial import serial_blas
 from parzen._tables.ensemble.stacking import Stack, fit_stack
@@ -44,7 +44,7 @@ class Model(NamedTuple):
         Turns those into the user's terms.
     conformity : ndarray of shape (n_held_out,)
         The held-out rows' scores for conformal prediction, ascending.
-    noise
+    intervals
         For a numeric target with enough rows, what makes the intervals follow the row.
     """
 
@@ -54,7 +54,7 @@ class Model(NamedTuple):
     calibration: Any
     target: Any
     conformity: Floats
-    noise: Noise | None
+    intervals: IntervalModel | None
 
 
 class SelfTuning(Stateful):
@@ -117,10 +117,12 @@ class SelfTuning(Stateful):
             ensemble = held_out.ensemble(stack)
             predictions = stack.predict(held_out.scores)
             conformity = np.sort(self._conformity(task, held_out.rows, predictions, target))
-            noise = None if task.y is None else learn_noise(task, held_out.rows, predictions[:, 0], random)
+            intervals = (
+                None if task.y is None else learn_intervals(task, held_out.rows, predictions[:, 0], random)
+            )
         trials = _trials(held_out, stack)
         draft._fitted_model = Model(
-            task.encoder, ensemble, trials, stack.calibration, target, conformity, noise
+            task.encoder, ensemble, trials, stack.calibration, target, conformity, intervals
         )
         progress(1.0, "done")
         self.__dict__ = draft.__dict__
@@ -133,17 +135,14 @@ class SelfTuning(Stateful):
         validate_data(self, X if issparse(X) else table, reset=False, skip_check_array=True)
         rows = model.encoder.encode(table, self._time_units)
         queries = rows.X
-        are_times = {feature.column for feature in model.encoder.features if feature.is_time}
-        for column, time_unit in (self._time_units or {}).items():
+        dates = {column for column, unit in (self._time_units or {}).items() if unit.startswith("datetime")}
+        dates |= {feature.column for feature in model.encoder.features if feature.is_date}
+        for column in dates - {feature.column for feature in model.encoder.features if feature.is_time}:
             encoded = np.flatnonzero(model.encoder.sources() == column)[:1]
             first, last = model.ensemble.ranges[:, encoded]
             margin = (last - first) / 100
             is_beyond = (queries[:, encoded] < first - margin) | (queries[:, encoded] > last + margin)
-            if (
-                time_unit.startswith("datetime")
-                and column not in are_times
-                and is_beyond.sum() > len(queries) / 2
-            ):
+            if is_beyond.sum() > len(queries) / 2:
                 warnings.warn(
                     f"The dates in column {table.columns[column]!r} lie beyond the training rows', so the "
                     "model extrapolates. If they only say when a row was made, fit with time= instead.",
@@ -219,12 +218,14 @@ class SelfTuning(Stateful):
         conformity = checked_floats(state["conformity"], (len(state["conformity"]),), "calibration")
         require(all(trial.keys() == TRIAL_KEYS for trial in state["trials"]), "list of trials")
         calibration, target = self._restore_output(state, ensemble)
-        noise = (
-            stored.restore_noise(state["noise"], encoder)
-            if ensemble.y is not None and state["noise"]
+        intervals = (
+            stored.restore_intervals(state["intervals"], encoder)
+            if ensemble.y is not None and state["intervals"]
             else None
         )
-        self._fitted_model = Model(encoder, ensemble, state["trials"], calibration, target, conformity, noise)
+        self._fitted_model = Model(
+            encoder, ensemble, state["trials"], calibration, target, conformity, intervals
+        )
 
 
 def _trials(held_out: HeldOut, stack: Stack) -> list[dict[str, Any]]:

@@ -2,7 +2,7 @@
 
 Whatever is learned from the labels is learned again in each fold, so no candidate is judged on rows that it
 has seen. Only the choice among five scalings is made once. With times, that choice rests on the earliest
-rows, and each fold makes its own views, so that nothing is learned from later rows.
+rows, and each fold makes its own views, so that no model learns from later rows.
 """
 
 import math
@@ -293,19 +293,20 @@ class HeldOut:
             leading = leader.view, leader.width
         else:
             leading = None if base_models and base_models.models else maker.reduced, 1.0
-        has_text = base_models and base_models.sparse_linear and base_models.models
-        embedded = base_models.embedded(train.rows) if base_models and has_text else None
-        rows = train.rows._replace(sparse=train.sparse[:, :0])
+        embedded = None
+        if base_models and base_models.sparse_linear and base_models.models:
+            embedded = base_models.embedded(train.rows)
         return Ensemble(
-            members,
-            base_models,
-            base_weights,
-            rows,
-            embedded,
-            train.labels,
-            train.n_classes,
-            train.y,
-            *leading,
+            members=members,
+            base_models=base_models,
+            base_weights=base_weights,
+            rows=train.rows._replace(sparse=train.sparse[:, :0]),
+            embedded=embedded,
+            labels=train.labels,
+            n_classes=train.n_classes,
+            y=train.y,
+            leading_view=leading[0],
+            leading_width=leading[1],
         )
 
 

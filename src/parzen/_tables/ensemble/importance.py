@@ -27,33 +27,37 @@ def permutation_importances(held_out: HeldOut, stacked: Stacked) -> pd.Series:
     random = np.random.default_rng(0)
     rises = np.zeros(len(columns))
     n_scored = 0
+    total_weight = 0.0
     for number, stack in reversed(stacked.stacks.items()):
         fold = held_out.folds[number]
         unseen = fold.split.held_out
         drawn = draw_sample(len(unseen), wanted, labels=task.labels[unseen])
         rows = unseen[drawn.rows]
         ensemble = held_out.ensemble(stack, fold)
-        given = task.rows.take(rows)
-        donors = task.rows.take(random.choice(fold.split.train, len(rows)))
-        versions = (given, *(_with_column_of(donors, given, task, column) for column in columns))
+        intact = task.rows.take(rows)
+        donors = task.rows.take(random.permutation(unseen)[: len(rows)])
+        versions = (intact, *(_with_column_of(donors, intact, task, column) for column in columns))
         losses = [
             _losses(task, stack.calibration(ensemble.totals(each, held_out.workers)), rows)
             for each in versions
         ]
-        rises += np.sum(losses[1:], axis=1) - losses[0].sum() if columns else 0
+        rises += (
+            np.array(losses)[1:] - losses[0]
+        ) @ drawn.expansions  # The sample has extra rows of rare classes.
         n_scored += len(rows)
+        total_weight += drawn.expansions.sum()
         if n_scored >= wanted / 2:
             break
-    return pd.Series(np.maximum(rises / n_scored, 0), columns).sort_values(ascending=False, kind="stable")
+    return pd.Series(np.maximum(rises / total_weight, 0), columns).sort_values(ascending=False, kind="stable")
 
 
-def _with_column_of(donors: Rows, given: Rows, task: Task, column: int) -> Rows:
+def _with_column_of(donors: Rows, intact: Rows, task: Task, column: int) -> Rows:
     """Return the given rows, with all that depends on one column of the table taken from other rows."""
     in_X, in_codes, in_sparse = task.encoder.depending_on([column])
-    features = given.sparse
+    features = intact.sparse
     if in_sparse.any():
         features = sparse.csr_array(features * ~in_sparse + donors.sparse * in_sparse)
-    return Rows(np.where(in_X, donors.X, given.X), np.where(in_codes, donors.codes, given.codes), features)
+    return Rows(np.where(in_X, donors.X, intact.X), np.where(in_codes, donors.codes, intact.codes), features)
 
 
 def _losses(task: Task, predictions: Floats, rows: Integers) -> Floats:

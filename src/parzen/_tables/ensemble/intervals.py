@@ -15,7 +15,7 @@ from scipy.special import ndtri
 
 from parzen._engine import Floats, Integers, Workers
 from parzen._tables.columns.encoder import Rows
-from parzen._tables.ensemble.base_models.boosting import Booster, Boosting
+from parzen._tables.ensemble.base_models.boosting import Boosting, BoostingData
 from parzen._tables.ensemble.base_models.glm import Response
 from parzen._tables.ensemble.base_models.inputs import InputMaker, learn_inputs
 from parzen._tables.ensemble.folds import assign_folds
@@ -29,7 +29,7 @@ N_WINDOWS = 25
 
 
 @dataclass(frozen=True)
-class Noise:
+class IntervalModel:
     """How far targets lie from their predictions. All is in standardised units.
 
     Attributes
@@ -92,7 +92,9 @@ def _ranks(values: Floats, ordered: Floats) -> Floats:
     return (doubled + 1) / (2 * len(ordered) + 2)
 
 
-def learn_noise(task: Task, rows: Integers, predictions: Floats, random: np.random.Generator) -> Noise | None:
+def learn_intervals(
+    task: Task, rows: Integers, predictions: Floats, random: np.random.Generator
+) -> IntervalModel | None:
     """Learn from the held-out `predictions` of some `rows`. Return None if they are too few."""
     if len(rows) < FEWEST_ROWS:
         return None
@@ -109,12 +111,12 @@ def learn_noise(task: Task, rows: Integers, predictions: Floats, random: np.rand
     maker = learn_inputs(part)
     inputs = maker(part.X, part.codes)
     scores = ndtri(_ranks(predictions, predictions))[:, None]
-    booster = Booster(
+    data = BoostingData(
         inputs, scores, response, task.encoder.level_counts(), folds, np.zeros(len(maker.columns))
     )
     sizes = []
     for fold in np.unique(folds):
-        found = booster.fit(response, folds == fold, refits=False)
+        found = data.fit(response, folds == fold, refits=False)
         sizes.append(found.model)
         residuals[folds == fold] /= np.exp(found.outputs[folds == fold, 0])
-    return Noise(maker, sizes, predictions, residuals)
+    return IntervalModel(maker, sizes, predictions, residuals)

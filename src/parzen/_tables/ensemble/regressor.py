@@ -43,7 +43,7 @@ class AutoRegressor(Predictor, SelfTuning):
     Examples
     --------
     >>> from sklearn.datasets import make_friedman1
-    >>> X, y = make_friedman1(600, noise=1, random_state=0)
+    >>> X, y = make_friedman1(600, intervals=1, random_state=0)
     >>> AutoRegressor().fit(X[:400], y[:400]).score(X[400:], y[400:]) > 0.9
     True
     """
@@ -120,8 +120,8 @@ class AutoRegressor(Predictor, SelfTuning):
         model = self._model
         rows = self._encoded(X)
         predictions = self._calibrated(rows)
-        if model.noise:
-            ends = model.noise.interval(rows, predictions[:, 0], coverage, read_workers(self.n_jobs))
+        if model.intervals:
+            ends = model.intervals.interval(rows, predictions[:, 0], coverage, read_workers(self.n_jobs))
         else:
             misses = model.conformity
             rank = max(math.ceil(coverage * (len(misses) + 1) - 1e-9), 1)
@@ -150,8 +150,8 @@ class AutoRegressor(Predictor, SelfTuning):
         model = self._model
         rows = self._encoded(X)
         predictions = self._calibrated(rows)
-        if model.noise:
-            found = model.noise.quantiles(rows, predictions[:, 0], shares, read_workers(self.n_jobs))
+        if model.intervals:
+            found = model.intervals.quantiles(rows, predictions[:, 0], shares, read_workers(self.n_jobs))
         else:
             misses = model.conformity if len(model.conformity) else np.array([np.nan])
             found = predictions + np.quantile(np.r_[-misses, misses], shares)
@@ -190,7 +190,7 @@ class AutoRegressor(Predictor, SelfTuning):
             "units": [model.target.centre, model.target.scale],
             "is_signed": model.target.is_signed,
             "offset": model.calibration.offset,
-            "noise": model.noise and stored.export_noise(model.noise),
+            "intervals": model.intervals and stored.export_intervals(model.intervals),
         }
 
     def _restore_output(self, state: State, ensemble: Ensemble) -> tuple[Offset, TargetScale]:

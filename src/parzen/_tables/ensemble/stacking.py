@@ -86,7 +86,12 @@ class Stack:
 def fit_stack(task: Task, scores: Floats, rows: Integers) -> Stack:
     """Weigh `scores`, of shape (n_candidates, n, n_outputs), by the targets of the n `rows` that got them."""
     if task.y is None:
-        return _stack_for_classes(scores, task.labels[rows], task.class_counts())
+        labels = task.labels[rows]
+        # With times, the whole table's counts would include later rows.
+        counts = (
+            task.class_counts() if task.times is None else np.bincount(labels, minlength=task.n_classes) + 1
+        )
+        return _stack_for_classes(scores, labels, counts)
     y = task.y[rows]
     periods = np.zeros(len(rows), np.int64)
     if task.times is not None and not any(feature.is_time for feature in task.encoder.features):

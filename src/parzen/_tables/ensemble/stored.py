@@ -21,7 +21,7 @@ from parzen._tables.ensemble.base_models.stored import (
     restore_inputs,
 )
 from parzen._tables.ensemble.ensemble import Ensemble, Member
-from parzen._tables.ensemble.intervals import Noise
+from parzen._tables.ensemble.intervals import IntervalModel
 from parzen._tables.ensemble.learners import LEARNERS
 from parzen._tables.ensemble.views import View
 
@@ -140,19 +140,19 @@ def _restore_member(state: State, views: list[View]) -> Member:
     return Member(learner, view, _checked_width(state["width"]), settings, weights.tolist())
 
 
-def export_noise(noise: Noise) -> State:
-    return fields_of(noise) | {
-        "maker": fields_of(noise.maker),
-        "sizes": list(map(export_boosting, noise.sizes)),
+def export_intervals(model: IntervalModel) -> State:
+    return fields_of(model) | {
+        "maker": fields_of(model.maker),
+        "sizes": list(map(export_boosting, model.sizes)),
     }
 
 
-def restore_noise(state: State, encoder: Encoder) -> Noise:
+def restore_intervals(state: State, encoder: Encoder) -> IntervalModel:
     maker = restore_inputs(state["maker"], encoder)
     sizes = [restore_boosting(each, encoder, len(maker.columns) + 1, 1) for each in state["sizes"]]
     shape = (len(state["residuals"]),)
     require(sizes and shape[0], "calibration")
-    return Noise(
+    return IntervalModel(
         maker,
         sizes,
         *(checked_floats(state[key], shape, "calibration") for key in ("predictions", "residuals")),

@@ -255,6 +255,8 @@ def _number_groups(groups: ArrayLike) -> Integers:
 def copies_in(task: Task, workers: Workers) -> Copies:
     """Find the task's copies and near copies."""
     X = np.hstack([task.X, task.codes]) if task.codes.size else task.X
+    if task.sparse.shape[1]:  # A random projection tells apart the rows that differ only in rare features.
+        X = np.c_[X, task.sparse @ np.random.default_rng(0).normal(size=task.sparse.shape[1])]
     return find_copies(X, task.labels if task.y is None else task.y, workers)
 
 

@@ -6,19 +6,19 @@ The charts, the segments and a column's score alone are all figures by bin.
 import calendar
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from parzen._data.categories import is_identifier_name
+from parzen._data.categories import count_words, is_identifier_name
 from parzen._engine import Floats, Integers
+from parzen._tables.columns.dates import DAY, PARTS, in_seconds, notation_of
 from parzen._tables.messages import Quoting
 
 MISSING = "missing"
 FEW_VALUES = 12  # A number with no more has a bin for each.
-DAY = 86_400
 MOST_ANSWERS = 4  # So few levels are answers, such as "yes" and "no", whatever the column is called.
 FEWEST_OF_A_NAMED_LEVEL = 10  # Rows, on average. A rarer value may well be one person's.
 PERSONAL_NAME = re.compile(
@@ -75,15 +75,17 @@ def bins_of(cells: pd.Series, kind: str, n_ranges: int) -> list[Bins]:
     """Return the ways to cut a feature of a `Table`: one, and for a date one for each part that varies."""
     if kind == "category":
         return [_levels(cells)]
-    values = cells.to_numpy(float)
-    if kind != "date":
-        return [_values_or_ranges(values, n_ranges, is_date=False)]
-    seconds = np.where(np.isnan(values), 0, np.floor(values)).astype(np.int64)
-    months = seconds.astype("M8[s]").astype("M8[M]").astype(np.int64) % 12
+    notation = notation_of(cells)
+    values = in_seconds(cells.to_numpy(float), notation)
+    if kind != "date" and not notation:
+        bins = _values_or_ranges(values, n_ranges, is_date=False)
+        return [replace(bins, is_personal=bins.kind == "values" and is_identifier_name(str(cells.name)))]
+    known = np.nan_to_num(values)
+    months = np.floor(known).astype("M8[s]").astype("M8[M]").astype(np.int64) % 12
     found = [_values_or_ranges(values, n_ranges, is_date=True)]
     for part, numbers, names in [
-        ("hour", seconds % DAY // 3600, list(map(str, range(24)))),
-        ("weekday", (seconds // DAY + 3) % 7, WEEKDAYS),  # 1970 began on a Thursday.
+        ("hour", PARTS["hour"].of(known).astype(int), list(map(str, range(24)))),
+        ("weekday", PARTS["weekday"].of(known).astype(int), WEEKDAYS),
         ("month", months, calendar.month_name[1:]),
     ]:
         if len(np.unique(numbers[~np.isnan(values)])) > 1:
@@ -120,7 +122,7 @@ def _may_identify(cells: pd.Series, levels: list[str]) -> bool:
         return False
     name = str(cells.name)
     is_rare = cells.count() < FEWEST_OF_A_NAMED_LEVEL * len(levels)
-    are_sentences = len(levels) > FEW_VALUES and np.mean([len(level.split()) for level in levels]) >= 4
+    are_sentences = len(levels) > FEW_VALUES and np.mean([count_words(level) for level in levels]) >= 4
     return bool(is_rare or are_sentences or is_identifier_name(name) or PERSONAL_NAME.search(name))
 
 

@@ -109,7 +109,7 @@ class Findings:
         return np.unique(self.checked.positions, return_index=True)[1]
 
     def _all_bins(self) -> Iterator[tuple[str, Bins]]:
-        free_text = self.checked.assessment.task.encoder.free_text()
+        free_text = self.checked.assessment.task.encoder.unstructured()
         for position, (name, cells) in enumerate(self.table.features.items()):
             kind = self.table.schema.kinds[position]
             for bins in (
@@ -174,7 +174,8 @@ def investigate(
     rival, note = given.rival, None
     if rival is not None and not table.is_numeric and rival.dtype.kind == "f":
         classes, sizes = np.unique(table.labels, return_counts=True)
-        rarer, commoner = classes.tolist()[:: 1 if sizes[0] < sizes[1] else -1]
+        first, second = classes.tolist()
+        rarer, commoner = (first, second) if sizes[0] < sizes[1] else (second, first)
         label = rarer if label is None else label
         if fit_the_other_class(rival, table.labels == label):
             other = commoner if label == rarer else rarer

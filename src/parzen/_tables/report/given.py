@@ -16,7 +16,7 @@ from parzen._tables.read.chunk import Chunk, cells_of, chunk_of_frame
 from parzen._tables.read.closing import whole_table
 from parzen._tables.read.options import FILE_ORDER, Options, find_column
 from parzen._tables.read.sources import Source
-from parzen._tables.report.rival import read_rival
+from parzen._tables.report.rival import read_rival_column
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Given:
     unused
         By name, the role of each column that the user has kept out of the features.
     rival
-        The predictions of the user's own model, as `read_rival` gives them.
+        The predictions of the user's own model, as `read_rival_column` gives them.
     shows_identifiers
         Whether the user has asked for them on the page.
     """
@@ -52,28 +52,35 @@ def read_file(name: str, options: Options, rival: str | None) -> Given:
         return _read(whole_table(source, options, source.notes), source, options, rival)
 
 
-def read_given(data: Any, roles: dict[str, Any], drop: Any, numeric: bool | None) -> tuple[Given, Any]:
+def read_given(
+    data: Any, roles: dict[str, Any], lists: dict[str, Any], numeric: bool | None
+) -> tuple[Given, Any]:
     """Read a path or a data frame, and return it too if it is one, as pandas's.
 
     The `roles` are the target, the group, the time and the rival. Each is None, a column's name, or a value
-    for each row.
+    for each row. The `lists` are the columns to drop and to keep, each a name or several.
     """
     if isinstance(data, str | os.PathLike):
         source = Source(os.fspath(data), Options(), in_memory=True)
         with naming_source(source.name):
             whole = whole_table(source, source.options, source.notes)
-            return _read_roles(whole, source, None, roles, drop, numeric), None
+            return _read_roles(whole, source, None, roles, lists, numeric), None
     frame = data if isinstance(data, pd.DataFrame) else foreign_frame(data)
     if frame is None:
         raise TypeError(f"table must be a data frame or a path; got {type(data).__name__}.")
     with naming_source("The table"):
         if frame.empty:
             raise ValueError("it is empty.")
-        return _read_roles(chunk_of_frame(frame, rows_before=-1), None, frame, roles, drop, numeric), frame
+        return _read_roles(chunk_of_frame(frame, rows_before=-1), None, frame, roles, lists, numeric), frame
 
 
 def _read_roles(
-    whole: Chunk, source: Source | None, frame: Any, roles: dict[str, Any], drop: Any, numeric: bool | None
+    whole: Chunk,
+    source: Source | None,
+    frame: Any,
+    roles: dict[str, Any],
+    lists: dict[str, Any],
+    numeric: bool | None,
 ) -> Given:
     """Give the roles that are arrays columns of their own, and read the rows as if flags had named them."""
     names = {}
@@ -91,9 +98,13 @@ def _read_roles(
         if role == "target" and numeric is None:
             numeric = _is_numeric(cells)
     rival = names.pop("rival")
-    is_one_name = not np.iterable(drop) or isinstance(drop, str) or str(drop) in whole.names
-    dropped = tuple(str(name).strip() for name in ([drop] if is_one_name else drop) if name is not None)
-    return _read(whole, source, Options(**names, drop=dropped, numeric=numeric), rival)  # type: ignore[arg-type]
+    flags: Any = names | {flag: _as_names(given, whole.names) for flag, given in lists.items()}
+    return _read(whole, source, Options(**flags, numeric=numeric), rival)
+
+
+def _as_names(given: Any, names: list[str]) -> tuple[str, ...]:
+    is_one_name = not np.iterable(given) or isinstance(given, str) or str(given) in names
+    return tuple(str(name).strip() for name in ([given] if is_one_name else given) if name is not None)
 
 
 def _cells_of_role(role: str, given: Any, frame: Any, n_rows: int) -> pd.Series | None:
@@ -143,12 +154,13 @@ def _read(whole: Chunk, source: Source | None, options: Options, rival_name: str
     position = None if rival_name is None else find_column(names, rival_name)
     if rival_name is not None:
         # Predictions are often added at the end, after the target.
-        target = names[-2] if options.target is None and position == len(names) - 1 > 0 else options.target
+        is_last = len(names) > 1 and position == len(names) - 1
+        target = names[-2] if options.target is None and is_last else options.target
         if find_column(names, "-1" if target is None else target) == position:
             raise ValueError(f"the column {quoted(rival_name)} cannot be both the target and the rival.")
         options = replace(options, target=target, drop=(*options.drop, rival_name))
     table = table_of(whole, options, source, labelled=True)
-    rival = None if position is None else read_rival(whole, position, table, options)
+    rival = None if position is None else read_rival_column(whole, position, table, options)
     unused = {
         name: role for name, role in unused.items() if name not in (*table.typed, table.schema.target_name)
     }

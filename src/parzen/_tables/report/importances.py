@@ -44,7 +44,7 @@ def importances_of(given: Given, found: Assessment, firsts: Integers) -> list[Im
     splits = [found.held_out.folds[number].split for number in found.stacked.stacks]
     look = _DirectLook(found.task, splits)
     n_ranges = int(np.clip(1.5 * len(firsts) ** (1 / 3), *RANGES))
-    read, free_text = set(encoder.columns()), set(encoder.free_text())
+    read, free_text = set(encoder.columns()), set(encoder.unstructured())
     wide = {each.column for each in encoder.derived if isinstance(each, Text | Vector)}
     used = []
     unused = dict(given.unused)

@@ -160,7 +160,7 @@ def _charts(findings: Findings, classes: list[Any]) -> Iterator[Chart]:
     """Yield a chart of each feature but free text and vectors, first those that lead by either measure."""
     table = findings.table
     encoder = findings.checked.assessment.task.encoder
-    positions = {table.schema.names[at]: at for at in {*encoder.columns()} - {*encoder.free_text()}}
+    positions = {table.schema.names[at]: at for at in {*encoder.columns()} - {*encoder.unstructured()}}
     figures = np.nan_to_num([[each.importance, each.alone] for each in findings.importances])
     strengths = (figures / np.maximum(figures.max(axis=0), 1e-12)).sum(axis=1)
     for number in np.argsort(-strengths, kind="stable"):

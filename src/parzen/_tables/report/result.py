@@ -130,6 +130,7 @@ def report(
     dismiss: Any = (),
     positive: Any = None,
     drop: Any = (),
+    keep: Any = (),
     numeric: bool | None = None,
     random_state: int | None = 0,
 ) -> Report:
@@ -157,8 +158,8 @@ def report(
         The kinds of warning that you have checked, and that do not apply.
     positive : class label, optional
         The class to find. By default, the rarest.
-    drop : column name, or a list of them
-        The columns to leave out.
+    drop, keep : column name, or a list of them
+        The columns to leave out, and those to use although they look like identifiers.
     numeric : bool, optional
         Whether the target is a number, and not classes. By default, its type and its values decide.
     random_state : int, default=0
@@ -182,7 +183,7 @@ def report(
     if target is None:
         raise ValueError("target must name the column to predict.")
     roles = {"target": target, "group": group, "time": time, "rival": rival}
-    given, frame = read_given(table, roles, drop, numeric)
+    given, frame = read_given(table, roles, {"drop": drop, "keep": keep}, numeric)
     label = None if positive is None else str(positive)
     kinds = [dismiss] if isinstance(dismiss, str) else list(dismiss or ())
     return Report(investigate(given, goals, label, kinds, random_state or 0, read_verbose(False)), frame)

@@ -18,7 +18,7 @@ from parzen._tables.read.options import Options
 from parzen._tables.read.typer import convert_values, kind_of
 
 
-def read_rival(whole: Chunk, position: int, table: Table, options: Options) -> NDArray[Any]:
+def read_rival_column(whole: Chunk, position: int, table: Table, options: Options) -> NDArray[Any]:
     """Read the column at a position, in those of the rows that the table has kept.
 
     Return numbers for a numeric target. For classes, return their positions, with -1 for none; or floats,

@@ -32,6 +32,10 @@ MOST_CELLS = 10_000_000  # Of a larger table, one fold is enough.
 N_PERIODS = 20  # Rows that are close in time are alike, so periods of time are the sampling units.
 
 
+class NothingToHoldOutError(ValueError):
+    """A table's groups or times allow no split."""
+
+
 class Step(NamedTuple):
     """A number of training rows, and the predictions that followed, of shape (n_scored, n_outputs).
 
@@ -161,7 +165,7 @@ def _splits(task: Task, most_scored: int, random: np.random.Generator) -> list[S
         if np.sum(task.times < task.times.max()) < 2:
             cause = "fewer than two rows come before the latest time. Give finer times, or none"
     if not splits:
-        raise ValueError(f"No row can be held out, since {cause}.")
+        raise NothingToHoldOutError(f"No row can be held out, since {cause}.")
     return splits
 
 

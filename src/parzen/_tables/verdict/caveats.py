@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from parzen._data.categories import holds_collections, share_outside
+from parzen._tables.columns.vectors import Vector
 from parzen._tables.ensemble import Task
 from parzen._tables.messages import counted
 from parzen._tables.verdict.assessment import Assessment
@@ -12,6 +13,7 @@ from parzen._tables.verdict.leakage.given_columns import GivenColumns, named
 
 TRUSTED_ROWS = 200
 TRUSTED_ROWS_PER_COLUMN = 20
+LONG_VECTOR = 100  # Each entry of a vector counts as a column, up to this many.
 SMALL_CLASS = 10  # In rows.
 LEAST_SHARE = 0.1  # Of the rows, for small classes or recurring values to matter.
 MOST_DROPPED = 0.3  # The share of a category's cells that may have a level that is not encoded.
@@ -22,6 +24,7 @@ ENDING = "so no goal can be called unlikely."
 def too_few_rows(task: Task) -> list[str]:
     """Return a sentence if a better model may well exist than the rows can show."""
     n, d = len(task.X), len(task.encoder.columns())
+    d += sum(min(each.length, LONG_VECTOR) - 1 for each in task.encoder.derived if isinstance(each, Vector))
     counts = task.class_counts()
     n_others = int(n - counts.max())
     in_small_classes = counts[counts < SMALL_CLASS].sum() / n
@@ -82,12 +85,11 @@ def _may_inform(task: Task, given: GivenColumns, column: int) -> bool:
 def _partly_read(found: Assessment, given: GivenColumns) -> list[int]:
     """Return the categories of which many cells are dropped, with no n-grams to make up for that."""
     encoder = found.task.encoder
-    widths = np.bincount(encoder.sources())
     with_codes = found.held_out.linear_scores() is not None  # Only the base models read the codes.
     columns = []
     for feature in encoder.features:
         levels = (with_codes and feature.coded_levels) or feature.levels
-        has_ngrams = widths[feature.column] > feature.width
+        has_ngrams = feature.column in encoder.texts()
         if (
             levels
             and not has_ngrams

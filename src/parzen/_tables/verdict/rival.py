@@ -16,6 +16,7 @@ from parzen._tables.verdict.limits import Measured, measure, standard_error
 from parzen._tables.verdict.scores import SCORE_NAMES, NumberPredictions, shown
 
 FEWEST_ROWS = 20
+NEARLY_ALL = 0.95  # A rival that predicts this share of the scored rows counts as predicting all.
 PLAUSIBLE_SHARE = 0.5  # Of the lower end. A rival whose error is surely less has probably seen the rows.
 EXACT = 1e-12  # As a share of the variance.
 NEED_PROBABILITIES = ("auc", "average_precision", "log_loss")
@@ -90,7 +91,7 @@ def compare_with_rival(found: Assessment, own: Performance, answers: Answers) ->
     if task.y is None:
         predictions = replace(own.predictions, probabilities=predicted, labels=task.labels[rows])
     else:
-        numbers = task.target_scale.restore(predicted[:, 0])
+        numbers = task.target_scale._replace(is_signed=True).restore(predicted[:, 0])
         predictions = NumberPredictions(own.predictions.y[is_shared], numbers, numbers)
     scores = predictions.scores()
     for name in NEED_PROBABILITIES if answers.are_decisions else ():
@@ -99,17 +100,26 @@ def compare_with_rival(found: Assessment, own: Performance, answers: Answers) ->
     errors = task.errors(predicted, rows)
     theirs = measure(task, errors, rows, units)
     variance = 1.0 if task.y is None else max(float(task.y[found.rows].var()), EXACT)
-    # Where it predicts only some rows, their variance differs, and its RMSE must be in the range too.
-    theirs = theirs._replace(error=min(theirs.error, float(errors.mean()) / variance))
-    performance = own.no_worse_than(theirs, Scored(predictions, units))
-    if theirs.error < own.error:  # More rows would help the rival as they would the ensemble.
-        lower = min(performance.limits.lower, own.limits.lower * theirs.error / own.error)
+    differences = (errors - found.errors()[is_shared]) / variance
+    is_whole = is_shared.mean() >= NEARLY_ALL
+    if is_whole:  # The few missing rows change the variance, and the range must hold the rival's RMSE too.
+        overall = theirs._replace(error=min(theirs.error, float(errors.mean()) / variance))
+    else:
+        # Its rows may be the easy ones, so only its lead over the ensemble counts. A lead that chance
+        # does not explain is extended to all the rows.
+        lead, spread = -float(differences.mean()), standard_error(differences, units)
+        overall = Measured(
+            max(own.error - lead * (1 if lead > 2 * spread else is_shared.mean()), 0), 0.0, 1.0
+        )
+    performance = own.no_worse_than(overall, Scored(predictions, units, is_comparable=bool(is_whole)))
+    if overall.error < own.error:  # More rows would help the rival as they would the ensemble.
+        lower = min(performance.limits.lower, own.limits.lower * overall.error / own.error)
         performance = replace(performance, limits=performance.limits._replace(lower=lower))
 
-    gap = _gap(performance, theirs, (errors - found.errors()[is_shared]) / variance, units)
+    gap = _gap(performance, theirs, differences, units)
     is_exact = task.y is not None and theirs.error < EXACT < own.error
     doubt = None
-    if is_exact or theirs.upper < PLAUSIBLE_SHARE * own.limits.lower:
+    if is_exact or max(theirs.upper, overall.error) < PLAUSIBLE_SHARE * own.limits.lower:
         doubt = (
             "Your model's predictions are almost too good to be true. If they are of rows that it learned "
             "from, or a copy of the target, then its score and the best reachable one are too high."

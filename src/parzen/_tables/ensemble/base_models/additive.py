@@ -1,7 +1,7 @@
 """A generalised additive model with some pairwise terms, as arrays.
 
 See Hastie and Tibshirani (1986), Generalized additive models, and Lou, Caruana, Gehrke and Hooker (2013),
-Accurate intelligible models with pairwise interactions. `additive_fit.py` fits it. Model files hold the
+Accurate intelligible models with pairwise interactions. `additive_fit.py` fits it. BaseModel files hold the
 terms' coefficients, so their bases must never change.
 """
 

@@ -45,7 +45,7 @@ class Boosting:
         return outputs_of(self.trees, features[:, self.columns], workers)
 
 
-class Boosted(NamedTuple):
+class BoostingFit(NamedTuple):
     """A `model`, its `outputs` for the training rows, and the `gains` of its splits on each of the inputs."""
 
     model: Boosting
@@ -53,7 +53,7 @@ class Boosted(NamedTuple):
     gains: Floats
 
 
-class Booster:
+class BoostingData:
     """Prepares the training rows' features, and then fits any number of models on them.
 
     Parameters
@@ -84,7 +84,7 @@ class Booster:
             self.columns = _screen(features, response, np.r_[hints, np.zeros(width - self.d)])
         self.features = features[:, self.columns]
 
-    def fit(self, response: Response, stops: NDArray[np.bool_], refits: bool, **settings: Any) -> Boosted:
+    def fit(self, response: Response, stops: NDArray[np.bool_], refits: bool, **settings: Any) -> BoostingFit:
         """Stop early by the rows marked in `stops`, if any. A model that `refits` then learns from those too.
 
         The `settings` are scikit-learn's.
@@ -97,7 +97,7 @@ class Booster:
                 model.set_params(max_iter=model.n_iter_), self.features, response, stops & False
             )
         of_inputs: Any = np.bincount(self.columns, gains, self.d)[: self.d]
-        return Boosted(
+        return BoostingFit(
             Boosting(trees, self.columns, self.tables),
             outputs_of(trees, self.features, Workers(1)),
             of_inputs,

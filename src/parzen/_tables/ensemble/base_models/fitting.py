@@ -13,14 +13,14 @@ from parzen._tables.ensemble.base_models.additive import Additive
 from parzen._tables.ensemble.base_models.additive_fit import fit_additive
 from parzen._tables.ensemble.base_models.boosting import (
     FEWEST_ROWS_TO_STOP_EARLY,
-    Boosted,
-    Booster,
+    BoostingData,
+    BoostingFit,
     tree_size,
 )
 from parzen._tables.ensemble.base_models.glm import Response
 from parzen._tables.ensemble.base_models.inputs import InputMaker, Inputs, learn_inputs
 from parzen._tables.ensemble.base_models.learned import FeatureSearch, LearnedFeatures, Space
-from parzen._tables.ensemble.base_models.link import Link, log_link, plain_link, suits_logs
+from parzen._tables.ensemble.base_models.link import Link, log_link, standardising_link, suits_logs
 from parzen._tables.ensemble.base_models.models import (
     ADDITIVE,
     BOOSTING,
@@ -29,8 +29,8 @@ from parzen._tables.ensemble.base_models.models import (
     LOG_BOOSTING,
     MEDIAN_BOOSTING,
     RESIDUAL_BOOSTING,
+    BaseModel,
     BaseModels,
-    Model,
 )
 from parzen._tables.ensemble.base_models.sparse_linear import SparseLinear, fit_sparse_linear
 from parzen._tables.ensemble.folds import assign_folds, assign_periods, subsample
@@ -76,7 +76,7 @@ class _Fitter:
 
     Attributes
     ----------
-    plain, leading
+    linear_link, main_link
         The link that only standardises the target, and the one under which features are learned. That is the
         logarithm for a price or a count, and otherwise the same.
     """
@@ -101,12 +101,14 @@ class _Fitter:
         self.random_folds = self.folds % STOPPING_FOLDS
         if task.times is not None and task.groups is None:  # Later rows will have no neighbours in time.
             self.folds = assign_periods(task.times, np.arange(1, N_FOLDS) / N_FOLDS)
-        self.plain = self.leading = Link()
+        if not np.ptp(self.folds):  # The rows have one group or one time.
+            self.folds = assign_folds(self.labels, None, N_FOLDS, random)
+        self.linear_link = self.main_link = Link()
         if task.y is not None:
-            self.plain = self.leading = plain_link(task.y)
+            self.linear_link = self.main_link = standardising_link(task.y)
             zero = task.target_scale.zero
             if suits_logs(task.y, zero) or {LOG_ADDITIVE, LOG_BOOSTING} & set(names or ()):
-                self.leading = log_link(task.y, zero)
+                self.main_link = log_link(task.y, zero)
 
     def response(self, link: Link) -> Response:
         return Response(self.labels, None if self.task.y is None else link.targets_for(self.task.y))
@@ -123,13 +125,20 @@ class _Fitter:
         task = self.task
         level_counts = task.encoder.level_counts()
         sparse_linear, inputs = self._inputs()
-        linear, additive = fit_additive(inputs, self.response(self.plain), level_counts)
-        models = {ADDITIVE: Model(additive, link=self.plain), LINEAR: Model(linear, link=self.plain)}
-        response = self.response(self.leading)
-        leader = additive if self.leading is self.plain else fit_additive(inputs, response, level_counts)[1]
+        linear, additive = fit_additive(inputs, self.response(self.linear_link), level_counts)
+        models = {
+            ADDITIVE: BaseModel(additive, link=self.linear_link),
+            LINEAR: BaseModel(linear, link=self.linear_link),
+        }
+        response = self.response(self.main_link)
+        leader = (
+            additive
+            if self.main_link is self.linear_link
+            else fit_additive(inputs, response, level_counts)[1]
+        )
         outputs = leader(inputs)
         if leader is not additive:
-            models[LOG_ADDITIVE] = Model(leader, link=self._unbiased(outputs))
+            models[LOG_ADDITIVE] = BaseModel(leader, link=self._unbiased(outputs))
 
         sample = inputs.take(sample_rows(len(task.X), 2000))
         hints = leader.importances(sample)
@@ -139,12 +148,12 @@ class _Fitter:
         )
         learned, values = search.learn(self._quantities(), self._place())
 
-        booster = Booster(inputs, values, response, level_counts, self.folds, hints)
-        first = self._boost(booster, self.response(self.plain), 0)
-        models[BOOSTING] = Model(None, first.model, self.plain)
+        data = BoostingData(inputs, values, response, level_counts, self.folds, hints)
+        first = self._boost(data, self.response(self.linear_link), 0)
+        models[BOOSTING] = BaseModel(None, first.model, self.linear_link)
         if task.y is not None:
-            misses = task.y - self.plain(additive(inputs)[:, 0])
-            models |= self._further_boosting(booster, leader, outputs, _has_heavy_tails(misses))
+            misses = task.y - self.linear_link(additive(inputs)[:, 0])
+            models |= self._further_boosting(data, leader, outputs, _has_heavy_tails(misses))
 
         importances = hints / (hints.sum() or 1) + first.gains / (first.gains.sum() or 1)
         factors = _embedding_factors(importances, additive(sample))
@@ -152,34 +161,36 @@ class _Fitter:
         return replace(found, embedding_factors=factors / natural_width(found.embedded_inputs(sample)))
 
     def _further_boosting(
-        self, booster: Booster, additive: Additive, outputs: Floats, has_heavy_tails: bool
-    ) -> dict[str, Model]:
-        """Boost a numeric target in more ways. The `additive` model has the leading link."""
+        self, data: BoostingData, additive: Additive, outputs: Floats, has_heavy_tails: bool
+    ) -> dict[str, BaseModel]:
+        """Boost a numeric target in more ways. The `additive` model has the main link."""
         names = self.names
         if names is None:
-            names = [RESIDUAL_BOOSTING] + [LOG_BOOSTING] * (self.leading is not self.plain)
-        response = self.response(self.leading)
+            names = [RESIDUAL_BOOSTING] + [LOG_BOOSTING] * (self.main_link is not self.linear_link)
+        response = self.response(self.main_link)
         models = {}
         if LOG_BOOSTING in names:
-            found = self._boost(booster, response, 1)
-            models[LOG_BOOSTING] = Model(None, found.model, self._unbiased(found.outputs))
+            found = self._boost(data, response, 1)
+            models[LOG_BOOSTING] = BaseModel(None, found.model, self._unbiased(found.outputs))
         if RESIDUAL_BOOSTING in names:  # What is left is interactions, which need larger trees.
             residuals = Response(self.labels, (response.targets - outputs)[:, 0])
-            found = self._boost(booster, residuals, 2, max_leaf_nodes=2 * tree_size(len(outputs)))
-            models[RESIDUAL_BOOSTING] = Model(additive, found.model, self._unbiased(outputs + found.outputs))
-        # It may have little weight in the mean, but every assessment needs it for the mean absolute error.
+            found = self._boost(data, residuals, 2, max_leaf_nodes=2 * tree_size(len(outputs)))
+            models[RESIDUAL_BOOSTING] = BaseModel(
+                additive, found.model, self._unbiased(outputs + found.outputs)
+            )
+        # With heavy tails the median is far from the mean, and a goal for the absolute error needs it.
         if MEDIAN_BOOSTING in names or (has_heavy_tails and not self.is_final):
-            found = self._boost(booster, response, 3, loss="absolute_error")
-            models[MEDIAN_BOOSTING] = Model(None, found.model, self.leading)
+            found = self._boost(data, response, 3, loss="absolute_error")
+            models[MEDIAN_BOOSTING] = BaseModel(None, found.model, self.main_link)
         return models
 
-    def _boost(self, booster: Booster, response: Response, fold: int, **settings: Any) -> Boosted:
+    def _boost(self, data: BoostingData, response: Response, fold: int, **settings: Any) -> BoostingFit:
         stops = (self.random_folds == fold) & (len(self.labels) >= FEWEST_ROWS_TO_STOP_EARLY)
         # With times, a fold's model must be the very one that would have been made at that time.
-        return booster.fit(response, stops, self.is_final or self.task.times is not None, **settings)
+        return data.fit(response, stops, self.is_final or self.task.times is not None, **settings)
 
     def _unbiased(self, outputs: Floats) -> Link:
-        return self.leading.unbiased(outputs[:, 0], np.asarray(self.task.y))
+        return self.main_link.unbiased(outputs[:, 0], np.asarray(self.task.y))
 
     def _inputs(self) -> tuple[SparseLinear | None, Inputs]:
         """Return any model of the sparse features, and the inputs with its cross-fitted outputs."""
@@ -187,10 +198,10 @@ class _Fitter:
         inputs = self.maker(task.X, task.codes)
         if not task.sparse.shape[1]:
             return None, inputs
-        plain = inputs.ranks[:, task.encoder.of_kind(Feature, Calendar, Gap)[self.maker.columns]]
-        plain = plain[:, : len(plain) // ROWS_PER_PROJECTED_COLUMN]
-        folds = self.folds * SPARSE_FOLDS // N_FOLDS
-        model, outputs = fit_sparse_linear(task.sparse, self.response(self.leading).targets, plain, folds)
+        others = inputs.ranks[:, task.encoder.of_kind(Feature, Calendar, Gap)[self.maker.columns]]
+        others = others[:, : len(others) // ROWS_PER_PROJECTED_COLUMN]
+        folds = np.unique(self.folds, return_inverse=True)[1] % SPARSE_FOLDS
+        model, outputs = fit_sparse_linear(task.sparse, self.response(self.main_link).targets, others, folds)
         scale = float(outputs.std())
         if scale < 1e-9:
             return None, inputs
@@ -201,7 +212,7 @@ class _Fitter:
         """Return, by input, the encoded column of each plain number and of each gap between dates."""
         encoder = self.task.encoder
         is_date = np.isin(
-            encoder.sources(), [feature.column for feature in encoder.features if feature.limits]
+            encoder.sources(), [feature.column for feature in encoder.features if feature.is_date]
         )
         is_quantity = (encoder.of_kind(Feature) & ~is_date) | encoder.of_kind(Gap)
         return {at: column for at, column in enumerate(self.maker.columns.tolist()) if is_quantity[column]}

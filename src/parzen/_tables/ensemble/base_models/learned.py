@@ -41,7 +41,10 @@ class Ratio:
 
 
 class Space(NamedTuple):
-    """Some `columns` of the inputs, each times its factor. They count the values, then the normal scores."""
+    """Some `columns` of the inputs, each times its factor.
+
+    Of d inputs, column j is the values of input j, and column d + j is its normal scores.
+    """
 
     columns: Integers
     factors: Floats

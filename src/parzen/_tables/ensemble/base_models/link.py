@@ -40,7 +40,7 @@ class Link:
         return replace(self, centre=self.centre + float(np.log(factor)))
 
 
-def plain_link(y: Floats) -> Link:
+def standardising_link(y: Floats) -> Link:
     """Return the link that standardises a target."""
     return Link(float(y.mean()), float(y.std()) or 1.0)
 
@@ -50,7 +50,7 @@ def log_link(y: Floats, zero: float) -> Link:
     zero = min(zero, float(y.min()))
     origin = zero - max(shift_for_logs(np.round(y - zero, 12)), 1e-9)
     logs = np.log(y - origin)
-    return replace(plain_link(logs), origin=origin, greatest=float(logs.max()) + MARGIN)
+    return replace(standardising_link(logs), origin=origin, greatest=float(logs.max()) + MARGIN)
 
 
 def suits_logs(y: Floats, zero: float) -> bool:

@@ -38,7 +38,7 @@ BASE_MODELS = (
 SHARPNESS = 10.0  # Turns least-squares estimates of the classes' indicators into logits.
 
 
-class Model(NamedTuple):
+class BaseModel(NamedTuple):
     """One base model: the sum of the parts that it has, and the `link` that turns that into predictions."""
 
     additive: Additive | None = None
@@ -67,7 +67,7 @@ class BaseModels:
     n_outputs: int
     sparse_linear: SparseLinear | None
     learned: LearnedFeatures
-    models: dict[str, Model]
+    models: dict[str, BaseModel]
     embedding_factors: Floats | None
 
     @property

@@ -1,7 +1,7 @@
 """A linear model of the sparse features: the n-grams of texts, and long vectors.
 
 It is ridge regression by conjugate gradients, which stop when held-out rows no longer gain. Stopping early
-shrinks much as a larger penalty would, so no penalty need be searched for. The plain columns are projected
+shrinks much as a larger penalty would, so no penalty need be searched for. The dense columns are projected
 out first, so that the model learns what the sparse ones add to them.
 
 It is then fitted again with a smaller penalty on the features that had large slopes, for as long as that
@@ -39,9 +39,9 @@ class SparseLinear:
 
 
 def fit_sparse_linear(
-    features: Any, targets: Floats, plain: Floats, folds: Integers
+    features: Any, targets: Floats, dense: Floats, folds: Integers
 ) -> tuple[SparseLinear, Floats]:
-    """Return the model of `targets`, of shape (n, n_outputs), beyond what the `plain` columns explain.
+    """Return the model of `targets`, of shape (n, n_outputs), beyond what the `dense` columns explain.
 
     Also return each row's outputs from a model that did not learn from its fold. Rows of fold -1 get zeros.
     """
@@ -49,7 +49,7 @@ def fit_sparse_linear(
     columns = np.sort(np.argsort(-counts, kind="stable")[: MOST_COEFFICIENTS // targets.shape[1]])
     if len(columns) < features.shape[1]:
         features = features[:, columns]
-    problem = _Problem(features, targets, plain, folds)
+    problem = _Problem(features, targets, dense, folds)
     best = problem.solve(np.ones((1, 1, 1), np.float32))
     for _ in range(MOST_FITS - 1):
         squares = np.square(best.slopes).sum(axis=2, keepdims=True)
@@ -75,17 +75,18 @@ class _Fit(NamedTuple):
 class _Problem:
     """Models side by side, along each array's middle axis: one without each fold, and one with all."""
 
-    def __init__(self, features: Any, targets: Floats, plain: Floats, folds: Integers) -> None:
+    def __init__(self, features: Any, targets: Floats, dense: Floats, folds: Integers) -> None:
         self.features = features
-        vectors, values, _ = np.linalg.svd(np.c_[np.ones(len(plain)), plain], full_matrices=False)
+        vectors, values, _ = np.linalg.svd(np.c_[np.ones(len(dense)), dense], full_matrices=False)
         self.basis = vectors[:, values > 1e-6 * values[0]].astype(np.float32)
-        self.is_held_out = (folds[:, None] == np.r_[np.unique(folds[folds >= 0]), -2])[:, :, None]
+        in_each_fold = folds[:, None] == np.unique(folds[folds >= 0])
+        self.is_held_out = np.c_[in_each_fold, np.zeros(len(folds), bool)][:, :, None]
         self.targets = np.repeat(
             self._projected(targets.astype(np.float32))[:, None], self.is_held_out.shape[1], 1
         )
 
     def _projected(self, array: Any) -> Any:
-        """Return what the plain columns do not explain of an array with a row for each of the table's."""
+        """Return what the dense columns do not explain of an array with a row for each of the table's."""
         return array - _product(self.basis, _product(self.basis.T, array))
 
     def solve(self, variances: Any) -> _Fit:

@@ -15,7 +15,7 @@ from parzen._tables.ensemble.base_models.boosting import Boosting
 from parzen._tables.ensemble.base_models.inputs import InputMaker
 from parzen._tables.ensemble.base_models.learned import LearnedFeatures, NeighborTargets, Ratio, Space
 from parzen._tables.ensemble.base_models.link import Link
-from parzen._tables.ensemble.base_models.models import ADDITIVE, BASE_MODELS, BaseModels, Model
+from parzen._tables.ensemble.base_models.models import ADDITIVE, BASE_MODELS, BaseModel, BaseModels
 from parzen._tables.ensemble.base_models.sparse_linear import SparseLinear
 from parzen._tables.ensemble.base_models.trees import LEAF, Trees
 
@@ -79,7 +79,7 @@ def restore_base_models(state: State, encoder: Encoder, n_classes: int | None) -
     models = {}
     for each in state["models"]:
         require(each["name"] in BASE_MODELS and (each["additive"] or each["boosting"]), PART)
-        models[each["name"]] = Model(
+        models[each["name"]] = BaseModel(
             each["additive"] and _restore_additive(each["additive"], encoder, d, n_outputs),
             each["boosting"] and restore_boosting(each["boosting"], encoder, d + learned.width, n_outputs),
             _restore_link(each["link"]),

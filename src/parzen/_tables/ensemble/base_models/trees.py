@@ -1,4 +1,4 @@
-"""Boosted trees as arrays, so that their answers do not depend on the version of scikit-learn."""
+"""BoostingFit trees as arrays, so that their answers do not depend on the version of scikit-learn."""
 
 from dataclasses import dataclass
 from typing import Any

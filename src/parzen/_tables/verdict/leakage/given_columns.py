@@ -69,7 +69,7 @@ def plain_inputs(found: Assessment, given: GivenColumns) -> Integers:
     """
     encoder = found.task.encoder
     columns = found.held_out.inputs.columns
-    others = [*given.dates, *(given.place or ()), *encoder.free_text()]
+    others = [*given.dates, *(given.place or ()), *encoder.unstructured()]
     is_plain = columns < sum(feature.width for feature in encoder.features)
     return np.flatnonzero(is_plain & ~np.isin(encoder.sources()[columns], others))
 

@@ -46,7 +46,7 @@ def totals_of_target(task: Task, names: pd.Index) -> list[int]:
     y, X, sources = _numbers(task)
     if not X.size:
         return []
-    slack = EXACT * _spread(y)
+    slack = EXACT * _usual_deviation(y)
     contains = (np.mean(y[:, None] - slack <= X, axis=0) >= CONTAINED_SHARE) & (
         np.mean(y >= 0) >= CONTAINED_SHARE
     )
@@ -57,9 +57,11 @@ def totals_of_target(task: Task, names: pd.Index) -> list[int]:
         if _SAYS_TOTAL.search(str(names[sources[total]])) or _are_fees(remainder, y):
             most = REMAINDER
         else:  # Without a part, it may as well be a list price or a capacity.
-            is_near_zero = np.median(remainder) <= NEAR_ZERO * _spread(remainder) + slack
+            is_near_zero = np.median(remainder) <= NEAR_ZERO * _usual_deviation(remainder) + slack
             most = SMALL_REMAINDER if len(parts) and is_near_zero else 0
-        if np.mean(remainder >= -slack) >= CONTAINED_SHARE and _spread(remainder) < most * _spread(y):
+        if np.mean(remainder >= -slack) >= CONTAINED_SHARE and _usual_deviation(
+            remainder
+        ) < most * _usual_deviation(y):
             totals.append(int(sources[total]))
     return sorted(set(totals))
 
@@ -82,8 +84,8 @@ def terms_of_target(task: Task) -> list[int]:
                     terms = terms[terms != term]
             return sorted(set(columns[terms].tolist()))
     parts, remainder = _less_parts(y, X)
-    is_sum = np.mean(remainder >= -EXACT * _spread(y)) >= CONTAINED_SHARE and _are_fees(remainder, y)
-    if len(parts) > 1 and is_sum and _spread(remainder) < SMALL_REMAINDER * _spread(y):
+    is_sum = np.mean(remainder >= -EXACT * _usual_deviation(y)) >= CONTAINED_SHARE and _are_fees(remainder, y)
+    if len(parts) > 1 and is_sum and _usual_deviation(remainder) < SMALL_REMAINDER * _usual_deviation(y):
         return sorted(set(sources[parts].tolist()))
     return []
 
@@ -99,16 +101,19 @@ def _is_identity(y: Floats, X: Floats) -> bool:
     misses = np.abs(fit.residuals)
     n_terms = np.sum(np.mean(X[:, fit.terms] != 0, axis=0) > 1 - CONTAINED_SHARE)
     greatest = np.quantile(misses, HOLDING_SHARE if n_terms > 1 else CONTAINED_SHARE)
-    return bool(greatest < EXACT * _spread(y[misses <= greatest]))
+    return bool(greatest < EXACT * _usual_deviation(y[misses <= greatest]))
 
 
 def _numbers(task: Task) -> tuple[Floats, Floats, Integers]:
-    """Return a sample of the target, the numbers that vary, and their columns. All are over one scale."""
+    """Return a sample of the target, the numbers that vary, and their columns.
+
+    The target and the numbers are divided by the target's standard deviation, so sums of them still hold.
+    """
     rows = sample_rows(len(task.X), SAMPLED_ROWS)
     if task.y is None or len(rows) < FEWEST_ROWS or len(np.unique(task.y[rows])) < FEWEST_VALUES:
         return np.empty(0), np.empty((0, 0)), np.empty(0, np.int64)
     encoder = task.encoder
-    used = np.flatnonzero(~encoder.indicators() & ~np.isin(encoder.sources(), encoder.free_text()))
+    used = np.flatnonzero(~encoder.indicators() & ~np.isin(encoder.sources(), encoder.unstructured()))
     centre, scale = task.target_scale.centre, task.target_scale.scale
     with np.errstate(over="ignore"):
         X = np.clip(task.X[np.ix_(rows, used[:MOST_COLUMNS])] / scale, -1e100, 1e100)
@@ -116,7 +121,7 @@ def _numbers(task: Task) -> tuple[Floats, Floats, Integers]:
     return task.y[rows] + centre / scale, X[:, varies], encoder.sources()[used[:MOST_COLUMNS]][varies]
 
 
-def _spread(values: Floats) -> float:
+def _usual_deviation(values: Floats) -> float:
     """Return the mean distance from the median, without the farthest rows."""
     distances = np.sort(np.abs(values - np.median(values)))
     return float(distances[: int(CONTAINED_SHARE * len(values)) + 1].mean())
@@ -137,7 +142,7 @@ def _less_parts(whole: Floats, X: Floats) -> tuple[Integers, Floats]:
     parts = fit.terms[np.abs(fit.slopes - 1) < UNIT_TOLERANCE]
     remainder = whole - X[:, parts].sum(axis=1)
     # A slope may be near 1 by chance, so the parts must account for much of the whole.
-    if _spread(remainder) > 0.95 * _spread(whole):
+    if _usual_deviation(remainder) > 0.95 * _usual_deviation(whole):
         return parts[:0], whole
     return parts, remainder
 

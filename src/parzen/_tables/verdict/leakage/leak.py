@@ -39,18 +39,19 @@ FILLED_EXCEPTIONS = 0.03
 class Leak(NamedTuple):
     """Some `columns`, and `how` they give the target away: "alone", "filled", "total" or "together".
 
-    If it `is_plain`, no score is needed to confirm it.
+    If it `is_certain`, no score is needed to confirm it.
     """
 
     columns: list[int]
     how: str
-    is_plain: bool = False
+    is_certain: bool = False
 
 
 def column_leaks(task: Task, table: pd.DataFrame, spared: Collection[int] = ()) -> Leak | None:
     """Return the columns that give the target away, as far as that shows with no model.
 
-    Each sort is sought without the columns of the one before, since one leak would hide the next.
+    Single columns are sought first, then totals, then identities. Each search leaves out the columns that
+    were found, since one leak would hide the next. Leaks of several kinds are together called "alone".
     """
     leak = single_column_leaks(task, table, spared)
     columns = leak.columns if leak else []
@@ -59,8 +60,8 @@ def column_leaks(task: Task, table: pd.DataFrame, spared: Collection[int] = ()) 
             break
         if more := totals_of_target(rest, table.columns) if how == "total" else terms_of_target(rest):
             columns = sorted({*columns, *more})
-            is_one_sort = leak is None and (how == "total" or len(more) > 1)
-            leak = Leak(columns, how if is_one_sort else "alone", is_plain=True)
+            is_one_kind = leak is None and (how == "total" or len(more) > 1)
+            leak = Leak(columns, how if is_one_kind else "alone", is_certain=True)
     return leak
 
 
@@ -81,12 +82,13 @@ def single_column_leaks(task: Task, table: pd.DataFrame, spared: Collection[int]
     sample = task.subset(rows)
     is_missing = table.iloc[rows].isna().to_numpy()
     found = {}
-    for column, values in _values_by_column(sample).items():
-        if column in spared or column in task.encoder.free_text():
+    values = _values_by_column(sample)
+    for column in task.encoder.columns():
+        if column in spared:
             continue
         if is_missing[:, column].any() and _marks_a_class(sample, is_missing[:, column]):
             found[column] = "filled"
-        elif _gives_away(sample, values):
+        elif column in values and _gives_away(sample, values[column]):
             found[column] = "alone"
     if not found or len(found) >= max(len(task.encoder.columns()) / 2, 3):
         return None
@@ -96,7 +98,7 @@ def single_column_leaks(task: Task, table: pd.DataFrame, spared: Collection[int]
 def may_leak_together(found: Assessment) -> bool:
     """Say whether the ensemble does so well that a few columns might give the target away."""
     task = found.task
-    most = 1.5 * _allowed(task, is_flag=True) * _spread(task)
+    most = 1.5 * _allowed(task, is_flag=True) * _impurity(task)
     return len(task.X) >= FEWEST_ROWS and found.squared_errors().mean() <= most
 
 
@@ -161,7 +163,7 @@ def _allowed(task: Task, is_flag: bool) -> float:
     return FLAG_IMPURITY if is_flag else MEASUREMENT_IMPURITY
 
 
-def _spread(task: Task) -> float:
+def _impurity(task: Task) -> float:
     """Return the targets' Gini impurity, or their variance."""
     if task.y is not None:
         return float(task.y.var())
@@ -169,7 +171,7 @@ def _spread(task: Task) -> float:
 
 
 def _changes(task: Task, order: Integers) -> Floats:
-    """Return how much the target changes from each row to the next. By chance, that averages `_spread`."""
+    """Return how much the target changes from each row to the next. By chance, that averages `_impurity`."""
     if task.y is not None:
         return np.square(np.diff(task.y[order])) / 2
     return (np.diff(task.labels[order]) != 0).astype(float)
@@ -181,8 +183,8 @@ def _impurity_within(task: Task, cells: Any) -> float:
     order = shuffled[np.argsort(cells[shuffled], kind="stable")]
     in_one_cell = cells[order][1:] == cells[order][:-1]
     _, sizes = np.unique(cells, return_counts=True)
-    alone = np.sum(sizes == 1) * _spread(task)
-    expected = _spread(task) * in_one_cell.sum()
+    alone = np.sum(sizes == 1) * _impurity(task)
+    expected = _impurity(task) * in_one_cell.sum()
     if expected < 5 and task.y is None or not expected:
         return 1.0
     return float((_changes(task, order)[in_one_cell].sum() + alone) / (expected + alone))
@@ -192,7 +194,7 @@ def _gives_away(task: Task, values: Any) -> bool:
     if _is_flag(task, values):
         return _impurity_within(task, values) <= _allowed(task, is_flag=True)
     changes = _changes(task, np.argsort(values, kind="stable"))
-    expected = _spread(task) * len(changes)
+    expected = _impurity(task) * len(changes)
     if task.y is not None:
         # The greatest changes are left out, so that a few outliers cannot hide a leak.
         return bool(np.sort(changes)[: int(0.99 * len(changes))].sum() < REGRESSION_IMPURITY * expected)

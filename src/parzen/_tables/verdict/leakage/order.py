@@ -56,12 +56,12 @@ _MENTIONS_TIME = re.compile(rf"(.*[\W_])?({_TIME}|hour|minute|second|index|id)s?
 class Ordering(NamedTuple):
     """Each row's time, of shape (n,), and the `column` that holds it, if one does.
 
-    If it `is_plain`, the signs are so strong that no score is needed to confirm them.
+    If it `is_certain`, the signs are so strong that no score is needed to confirm them.
     """
 
     times: Floats
     column: int | None
-    is_plain: bool
+    is_certain: bool
 
 
 def suspect_orderings(found: Assessment, given: GivenColumns, groups: Integers | None) -> Iterator[Ordering]:
@@ -81,10 +81,10 @@ def suspect_orderings(found: Assessment, given: GivenColumns, groups: Integers |
         if only_counts_rows or is_known or len(tried) == MOST_COLUMNS:
             continue
         tried.append(times)
-        is_plain = _is_autocorrelated(features, times, rows)
-        is_plain |= indexes_the_rows(times) and _shifts_strongly(found, features, times, rows)
-        if is_plain or _drifts(found, features, times, rows, is_read=column in task.encoder.columns()):
-            yield Ordering(times, column, is_plain)
+        is_certain = _is_autocorrelated(features, times, rows)
+        is_certain |= indexes_the_rows(times) and _shifts_strongly(found, features, times, rows)
+        if is_certain or _drifts(found, features, times, rows, is_read=column in task.encoder.columns()):
+            yield Ordering(times, column, is_certain)
     if is_sorted or any(map(indexes_the_rows, columns.values())):
         return
 
@@ -92,12 +92,12 @@ def suspect_orderings(found: Assessment, given: GivenColumns, groups: Integers |
     positions = _positions_in_file(task)
     # Where dates are given and do not sort the file, its order is seldom that of time.
     may_drift = runs is None and not any(column in given.dates for column in columns)
-    is_plain = _is_autocorrelated(features, np.arange(float(n)), rows, runs)
+    is_certain = _is_autocorrelated(features, np.arange(float(n)), rows, runs)
     if may_drift and indexes_the_rows(positions):
-        is_plain |= _shifts_strongly(found, features, positions, rows)
-    if is_plain or (may_drift and _drifts(found, features, positions, rows, is_read=False)):
+        is_certain |= _shifts_strongly(found, features, positions, rows)
+    if is_certain or (may_drift and _drifts(found, features, positions, rows, is_read=False)):
         is_by_class = np.count_nonzero(np.diff(task.labels)) <= 2 * task.n_classes
-        yield Ordering(positions if is_by_class or not is_plain else np.arange(float(n)), None, is_plain)
+        yield Ordering(positions if is_by_class or not is_certain else np.arange(float(n)), None, is_certain)
 
 
 def _time_columns(task: Task, given: GivenColumns) -> dict[int, Floats]:

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_matrix
 from scipy.sparse.csgraph import connected_components
 
-from parzen._data.categories import holds_collections, is_identifier_name, without_serial_numbers
+from parzen._data.categories import holds_collections, is_identifier_name, without_serial_numbers, words_of
 from parzen._engine import Floats, Integers, LeftOut, LocalIndex, Workers, find_duplicates, sample_rows
 from parzen._tables.verdict.assessment import Assessment
 from parzen._tables.verdict.leakage.given_columns import (
@@ -86,7 +86,7 @@ def grouping_column(found: Assessment, given: GivenColumns) -> Grouping | None:
     targets = targets_of(task, rows)
     is_attribute = _are_attributes(ranks, rows, given)
     best = None
-    best_likeness = LEAST_CORRELATION
+    best_rank = (False, False, 0.0)
     for grouping in _candidates(given):
         groups = grouping.groups[rows]
         name, is_other = str(given.table.columns[grouping.column]), sources != grouping.column
@@ -95,7 +95,7 @@ def grouping_column(found: Assessment, given: GivenColumns) -> Grouping | None:
         most_alike = np.sort(correlations[is_other])[-math.ceil(ALIKE_SHARE * is_other.sum()) :]
         likeness = most_alike.mean() if len(most_alike) else 0.0
         of_target = _intraclass_correlations(targets, groups).max()
-        words = [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name)]
+        words = words_of(name)
         is_category = any(map(_CATEGORY.fullmatch, words))
         is_identifier = not is_category and (is_identifier_name(name) or grouping.is_prefix)
         is_subject = is_identifier or (not is_category and any(map(_SUBJECT.fullmatch, words[-1:])))
@@ -114,11 +114,9 @@ def grouping_column(found: Assessment, given: GivenColumns) -> Grouping | None:
         else:
             has_own_label = task.y is None and of_target > PURE_CORRELATION
             is_related = not is_category and (has_own_label or is_repeated)
-        if is_related and likeness > LEAST_CORRELATION:
-            likeness += is_subject + (not is_number) / 2  # Of two that fit, name the likelier.
-            if likeness > best_likeness:
-                best = grouping
-                best_likeness = likeness
+        rank = (is_subject, not is_number, likeness)  # Of two that fit, a subject's name is the likelier.
+        if is_related and likeness > LEAST_CORRELATION and rank > best_rank:
+            best, best_rank = grouping, rank
     return best
 
 

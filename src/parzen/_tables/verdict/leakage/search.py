@@ -9,7 +9,7 @@ import numpy as np
 from parzen._engine import Integers
 from parzen._tables.ensemble import Progress, Task, portion
 from parzen._tables.messages import listed
-from parzen._tables.verdict.assessment import Assessment, assess, with_learning_curve
+from parzen._tables.verdict.assessment import Assessment, NothingToHoldOutError, assess, with_learning_curve
 from parzen._tables.verdict.leakage.given_columns import LEAST_HARM, GivenColumns, named
 from parzen._tables.verdict.leakage.leak import Leak, column_leaks, joint_leak, may_leak_together, without
 from parzen._tables.verdict.leakage.order import suspect_orderings
@@ -117,7 +117,7 @@ def find_leakage(
     if "leak" not in dismissed:
         spared = [grouping.column] if grouping and grouping.column is not None else []
         leak = column_leaks(task, given.table, spared)
-        if leak is None and grouping is None and may_leak_together(found):
+        if leak is None and (grouping is None or "related" in dismissed) and may_leak_together(found):
             leak = joint_leak(found)
     if leak and (correction := _without_leak(found, given, leak, rescore)):
         yield correction
@@ -146,9 +146,9 @@ class _Rescorer:
         self.progress = progress
 
     def __call__(
-        self, found: Assessment, changed: Task, stage: str, is_plain: bool = False
+        self, found: Assessment, changed: Task, stage: str, is_certain: bool = False
     ) -> Assessment | None:
-        """Return the new assessment, if it is worse than the one `found` or the signs are plain."""
+        """Return the new assessment, if it is worse than the one `found` or the signs are certain."""
         part, self.progress = portion(self.progress, 0, 0.5), portion(self.progress, 0.5, 1)
 
         def progress(share: float, _: str) -> None:
@@ -158,7 +158,7 @@ class _Rescorer:
         like = found if changed.X.size > SMALL_TABLE and changed.encoder is found.task.encoder else None
         random, workers = found.held_out.random, found.held_out.workers
         corrected = assess(changed, random, workers, portion(progress, 0, 0.8), like, MOST_SCORED_AGAIN)
-        if not (is_plain or _is_worse(corrected, found)):
+        if not (is_certain or _is_worse(corrected, found)):
             return None
         return with_learning_curve(corrected, portion(progress, 0.8, 1), (1 / 4,))
 
@@ -193,7 +193,7 @@ def _without_leak(
     rest = without(found.task, leak.columns)
     if rest is None:
         return None  # The table has no other columns, so it is simply easy.
-    corrected = rescore(found, rest, "scoring without a leak", leak.is_plain)
+    corrected = rescore(found, rest, "scoring without a leak", leak.is_certain)
     if corrected is None:
         return None
     names = given.names(leak.columns)
@@ -220,15 +220,15 @@ def _with_groups_held_out(
 
 
 def _on_later_rows(found: Assessment, given: GivenColumns, rescore: _Rescorer) -> Correction | None:
-    for times, column, is_plain in suspect_orderings(found, given, found.task.groups):
+    for times, column, is_certain in suspect_orderings(found, given, found.task.groups):
         columns = [] if column is None else [column]
         # A date's hour and weekday are known in advance, but every later row lies beyond a plain number.
         task = found.task if column is None or column in given.dates else without(found.task, columns)
         try:
             corrected = rescore(
-                found, replace(task or found.task, times=times), "scoring later rows", is_plain
+                found, replace(task or found.task, times=times), "scoring later rows", is_certain
             )
-        except ValueError:  # No group is new in the later rows.
+        except NothingToHoldOutError:  # No group is new in the later rows.
             continue
         if corrected:
             names = given.names(columns)
