@@ -58,7 +58,7 @@ def test_neighbours_in_the_embedding_find_bumps_that_the_base_models_miss():
     X = rng.normal(size=(1500, 40))
     y = sum(sign * np.exp(-np.square(X[:, :3] - rng.normal(size=3)).sum(axis=1) / 2) for sign in (1, -1, 1))
     trials = parzen.AutoRegressor().fit(X, y + rng.normal(size=1500) / 20).trials_
-    assert trials[0]["view"] == "supervised embedding" and len(trials) == 12
+    assert trials[0]["view"] == "supervised embedding" and len(trials) == 13
 
 
 def test_explanations_claim_only_the_neighbours_share():

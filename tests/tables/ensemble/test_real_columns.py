@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import Ridge
 from stored_models import listings
 
@@ -112,6 +113,17 @@ def test_a_slope_that_differs_with_the_level(rng):
         )
         > 0.8
     )
+
+
+def test_sharp_rules_are_learned_as_well_as_by_plain_boosting(rng):
+    X = rng.normal(size=(7000, 8))
+    truth = 2.0 * (X[:, 0] > 0.3) * (X[:, 1] < 0.2) - (X[:, 2] > -0.2) * (X[:, 3] < 0.4)
+    y = truth[:2000] + rng.normal(size=2000) / 5
+    models = parzen.AutoRegressor(), HistGradientBoostingRegressor(early_stopping=True, random_state=0)
+    ours, plain = (
+        np.square(model.fit(X[:2000], y).predict(X[2000:]) - truth[2000:]).mean() for model in models
+    )
+    assert ours < plain
 
 
 def test_a_threshold_on_a_ratio(rng):

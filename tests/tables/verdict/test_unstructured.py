@@ -20,6 +20,12 @@ def test_a_note_that_only_one_class_has_is_a_leak():
     assert [(each.kind, each.columns) for each in result.warnings] == [("leak", ["note"])]
 
 
+def test_the_date_of_a_smooth_series_is_no_leak():
+    table = pd.DataFrame({"when": pd.date_range("2024", periods=N), "x": X})
+    result = parzen.noise_floor(table, np.cumsum(np.cumsum(X[::-1])))
+    assert [each.kind for each in result.warnings] == ["order"]
+
+
 def test_few_rows_of_long_vectors_rule_no_goal_out():
     table = pd.DataFrame({"x": X, "embedding": list(RANDOM.normal(size=(N, 300)))})
     assert parzen.bayes_error(table, LABELS).verdict(0.99) == "cannot tell"

@@ -43,7 +43,7 @@ class AutoRegressor(Predictor, SelfTuning):
     Examples
     --------
     >>> from sklearn.datasets import make_friedman1
-    >>> X, y = make_friedman1(600, intervals=1, random_state=0)
+    >>> X, y = make_friedman1(600, noise=1, random_state=0)
     >>> AutoRegressor().fit(X[:400], y[:400]).score(X[400:], y[400:]) > 0.9
     True
     """
@@ -126,7 +126,8 @@ class AutoRegressor(Predictor, SelfTuning):
             misses = model.conformity
             rank = max(math.ceil(coverage * (len(misses) + 1) - 1e-9), 1)
             ends = predictions + np.array([-1, 1]) * (misses[rank - 1] if rank <= len(misses) else math.inf)
-        return model.target.restore(np.hstack([predictions, ends]))
+        answers = np.hstack([predictions, ends])
+        return np.where(np.isinf(answers), answers, model.target.restore(answers))
 
     @query_method(lambda model, q: np.empty((0, np.size(q))))
     def predict_quantiles(self, X: ArrayLike, q: ArrayLike) -> Floats:

@@ -32,6 +32,7 @@ NOISE_LOGIT_BOUNDS = (-14, 2)
 FIRST_NOISE_LOGIT = -4.0
 MOST_ITERATIONS = 60
 REWEIGHTINGS = 12
+N_RUNS = 10  # Of consecutive rows, whose summed errors show how alike they are.
 
 
 @dataclass(frozen=True)
@@ -93,11 +94,14 @@ def fit_stack(task: Task, scores: Floats, rows: Integers) -> Stack:
         )
         return _stack_for_classes(scores, labels, counts)
     y = task.y[rows]
-    periods = np.zeros(len(rows), np.int64)
-    if task.times is not None and not any(feature.is_time for feature in task.encoder.features):
-        # Models that do not see the time lag behind any trend. The latest period shows best by how much.
-        periods = assign_periods(task.times, PERIOD_STARTS)[rows]
-    stack = _stack_for_regression(scores[:, :, 0].T, y, periods)
+    predictions = scores[:, :, 0].T
+    if len(y) < 2:
+        equal = np.full(len(scores), 1 / len(scores))
+        stack = Stack(equal, equal, Offset(0.0))
+    elif task.times is None:
+        stack = _stack_for_regression(predictions, y)
+    else:
+        stack = _stack_for_later_rows(task, predictions, rows)
     return replace(stack, least=_least_prediction(task, y))
 
 
@@ -120,24 +124,47 @@ def median_predictor(task: Task, scores: Floats, rows: Integers) -> Callable[[Fl
     return Stack(weights[:-2], weights[:-2], offset, _least_prediction(task, y)).predict
 
 
-def _stack_for_regression(predictions: Floats, y: Floats, periods: Integers) -> Stack:
-    """Fit weights within the `periods`, and the offset in the last of them."""
-    n, n_candidates = predictions.shape
-    if n < 2:
-        equal = np.full(n_candidates, 1 / n_candidates)
-        return Stack(equal, equal, Offset(0.0))
-    both = pd.DataFrame(np.c_[predictions, y])
-    centred = (both - both.groupby(periods).transform("mean")).to_numpy()
-    noise = np.square(predictions - y[:, None]).mean(axis=0).min() + 1e-12
-    prior = np.sqrt(REGRESSION_PRECISION * noise) * np.eye(n_candidates)
-    design = np.vstack([centred[:, :-1], prior])
-    wanted = np.r_[centred[:, -1], prior.diagonal() / n_candidates]
+def _stack_for_regression(predictions: Floats, y: Floats) -> Stack:
+    weights = _fit_weights(predictions - predictions.mean(axis=0), y - y.mean(), REGRESSION_PRECISION)
+    return Stack(weights, weights / (weights.sum() or 1), Offset(float(np.mean(y - predictions @ weights))))
+
+
+def _stack_for_later_rows(task: Task, predictions: Floats, rows: Integers) -> Stack:
+    """Weigh forecasts. A slope that suited one period seldom suits the next, so the weights sum to 1.
+
+    The errors of rows that are close in time are alike, so the rows count for less, and the weights stay
+    nearer to equal.
+    """
+    times = np.asarray(task.times)
+    misses = np.asarray(task.y)[rows, None] - predictions
+    lags = np.zeros(predictions.shape[1])
+    if not any(feature.is_time for feature in task.encoder.features):
+        # Models that do not see the time lag behind any trend. The latest period shows best by how much.
+        periods = assign_periods(times, PERIOD_STARTS)[rows]
+        lags = misses[periods == periods.max()].mean(axis=0)
+        misses = misses - pd.DataFrame(misses).groupby(periods).transform("mean").to_numpy()
+    typical = np.median(misses, axis=1)
+    runs = np.array_split(typical[np.argsort(times[rows], kind="stable")], N_RUNS)
+    design_effect = sum(run.sum() ** 2 for run in runs) / (np.square(typical).sum() + 1e-300)
+    weights = _fit_weights(
+        misses, np.zeros(len(rows)), REGRESSION_PRECISION * max(design_effect, 1), sums_to_one=True
+    )
+    return Stack(weights, weights, Offset(float(lags @ weights)))
+
+
+def _fit_weights(design: Floats, wanted: Floats, precision: float, sums_to_one: bool = False) -> Floats:
+    """Return non-negative least-squares weights, with a prior of that `precision` on their being equal."""
+    n_candidates = design.shape[1]
+    noise = np.square(design - wanted[:, None]).mean(axis=0).min() + 1e-12
+    prior = np.sqrt(precision * noise) * np.eye(n_candidates)
+    insistence = 100 * np.sqrt(noise * (len(wanted) + precision)) * sums_to_one
+    design = np.vstack([design, prior, np.full(n_candidates, insistence)])
+    wanted = np.r_[wanted, prior.diagonal() / n_candidates, insistence]
     weights, _ = nnls(design, wanted, maxiter=50 * n_candidates)
     is_used = weights >= LEAST_SHARE * weights.sum()
     weights[~is_used] = 0
     weights[is_used], _ = nnls(design[:, is_used], wanted, maxiter=50 * n_candidates)
-    offset = float(np.mean((y - predictions @ weights)[periods == periods.max()]))
-    return Stack(weights, weights / (weights.sum() or 1), Offset(offset))
+    return weights / weights.sum() if sums_to_one else weights
 
 
 def _stack_for_classes(scores: Floats, labels: Integers, class_counts: Integers) -> Stack:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import softmax
 
 from parzen._engine import Floats, Workers, sample_rows
+from parzen._tables.columns.encoder import Feature
 from parzen._tables.ensemble.folds import Split, subsample, tuning_splits
 from parzen._tables.ensemble.learners import RankWeightedVote, TrainingSet
 from parzen._tables.ensemble.metric_learning import MetricLearner, map_from_gram, natural_width
@@ -56,6 +57,10 @@ class ViewMaker:
         self.workers = workers
         self.scaling = scaling
         scalings = learn_scalings(task, [scaling, "rank"])
+        if times := [feature.column for feature in task.encoder.features if feature.is_time]:
+            # Among the training rows, the nearest in time are the most alike. Later rows have none so near.
+            is_trend = np.isin(task.encoder.sources(), times) & task.encoder.of_kind(Feature)
+            scalings = {name: view.then(np.where(is_trend, 0.0, 1.0)) for name, view in scalings.items()}
         self.scaled = scalings[scaling]
         self.ranks = scalings["rank"]
         self.reduced = self._reduce(self.scaled)

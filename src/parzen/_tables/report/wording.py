@@ -161,6 +161,8 @@ def conclusions(findings: Findings) -> list[Conclusion]:
         f"Alone it scored {shown(name, best.score)}; the ensemble that parzen fit makes scored "
         f"{shown(name, findings.result.scores[name])}."
     )
+    if findings.checked.assessment.task.encoder.texts():
+        reason += " The models read text by its words and character n-grams."
     return [*found, _on_more_rows(findings), Conclusion(f"The best kind of model: {best.kind}.", reason)]
 
 

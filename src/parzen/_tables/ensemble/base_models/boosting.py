@@ -27,7 +27,9 @@ FEWEST_ROUNDS = 15
 FEWEST_ROWS_TO_STOP_EARLY = 400  # Fewer cannot spare any, and get a fixed number of small trees.
 FEW_TREES = 24
 FEATURE_SHARE = 0.4  # Each split chooses among this share of the features.
-N_BINS = 250
+N_QUANTILES = 222  # With the even steps, they make as many bins as scikit-learn allows.
+N_STEPS = 32
+BINNED_ROWS = 20_000
 PRIOR_ROWS = 5  # Target encoding smooths each level's mean with this many rows of the overall mean.
 
 
@@ -78,28 +80,32 @@ class BoostingData:
         self.tables, cross_fitted = encode_targets(inputs.codes, level_counts, response.targets, folds)
         features = np.hstack([inputs.ranks, cross_fitted, learned])
         n, width = features.shape
+        self.width = width
         self.d = len(hints)
         self.columns = np.arange(width)
         if width > MOST_COLUMNS and features.size > SCREENED_CELLS / 5 and n >= FEWEST_ROWS_TO_STOP_EARLY:
             self.columns = _screen(features, response, np.r_[hints, np.zeros(width - self.d)])
         self.features = features[:, self.columns]
 
-    def fit(self, response: Response, stops: NDArray[np.bool_], refits: bool, **settings: Any) -> BoostingFit:
+    def fit(
+        self, response: Response, stops: NDArray[np.bool_], refits: bool, n_ignored: int = 0, **settings: Any
+    ) -> BoostingFit:
         """Stop early by the rows marked in `stops`, if any. A model that `refits` then learns from those too.
 
-        The `settings` are scikit-learn's.
+        It does not see the last `n_ignored` of the learned features. The `settings` are scikit-learn's.
         """
         model = _booster_for(response).set_params(**settings)
         stops = stops & np.isin(response.labels, response.labels[~stops])
-        trees, gains = _grow(model, self.features, response, stops)
+        is_seen = self.columns < self.width - n_ignored
+        is_seen[0] = True  # scikit-learn needs one.
+        columns, features = self.columns[is_seen], self.features[:, is_seen]
+        trees, gains = _grow(model, features, response, stops)
         if refits and stops.any():
-            trees, gains = _grow(
-                model.set_params(max_iter=model.n_iter_), self.features, response, stops & False
-            )
-        of_inputs: Any = np.bincount(self.columns, gains, self.d)[: self.d]
+            trees, gains = _grow(model.set_params(max_iter=model.n_iter_), features, response, stops & False)
+        of_inputs: Any = np.bincount(columns, gains, self.d)[: self.d]
         return BoostingFit(
-            Boosting(trees, self.columns, self.tables),
-            outputs_of(trees, self.features, Workers(1)),
+            Boosting(trees, columns, self.tables),
+            outputs_of(trees, features, Workers(1)),
             of_inputs,
         )
 
@@ -166,18 +172,35 @@ def _booster(
 
 def _grow(model: Any, features: Floats, response: Response, stops: Any) -> tuple[Trees, Floats]:
     """Fit a booster, which stops early by the rows marked in `stops`, if there are any."""
-    # Binned by even steps, which suit normal scores, and spare scikit-learn its slow search for quantiles.
-    lows = features.min(axis=0)
-    steps = np.maximum(np.ptp(features, axis=0) / N_BINS, 1e-12)
-    bins = np.rint((features - lows) / steps)
+    # Binning here spares scikit-learn its slow search for quantiles.
+    edges = np.array([_bin_edges(values) for values in features[sample_rows(len(features), BINNED_ROWS)].T])
+    bins = np.transpose([np.searchsorted(*pair) for pair in zip(edges, features.T, strict=True)]).astype(
+        float
+    )
     y = response.labels if response.y is None else response.y
     validation = {"X_val": bins[stops], "y_val": y[stops]} if stops.any() else {}
     with serial_openmp():
         model.set_params(early_stopping=bool(validation)).fit(bins[~stops], y[~stops], **validation)
     trees, gains = read_trees(model)
     splits = trees.features >= 0
-    trees.values[splits] = lows[trees.features[splits]] + steps[trees.features[splits]] * trees.values[splits]
+    trees.values[splits] = edges[trees.features[splits], trees.values[splits].astype(int)]
     return trees, gains
+
+
+def _bin_edges(values: Floats) -> Floats:
+    """Return ascending edges, each halfway between two values. Some may be equal.
+
+    Quantiles find a threshold closely where the rows are many, and even steps resolve the tails.
+    """
+    ordered = np.sort(values)
+    distinct = np.unique(ordered)
+    marks = distinct
+    if len(distinct) > N_QUANTILES + N_STEPS:
+        quantiles = ordered[np.arange(1, N_QUANTILES + 1) * len(ordered) // (N_QUANTILES + 1)]
+        marks = np.sort(np.r_[quantiles, np.linspace(ordered[0], ordered[-1], N_STEPS)])
+    below = np.searchsorted(distinct, marks, "right") - 1
+    edges = (distinct[below] + distinct[np.minimum(below + 1, len(distinct) - 1)]) / 2
+    return np.pad(edges, (0, N_QUANTILES + N_STEPS - len(edges)), "edge")
 
 
 def encode_targets(

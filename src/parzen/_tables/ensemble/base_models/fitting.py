@@ -28,6 +28,7 @@ from parzen._tables.ensemble.base_models.models import (
     LOG_ADDITIVE,
     LOG_BOOSTING,
     MEDIAN_BOOSTING,
+    NEIGHBOR_BOOSTING,
     RESIDUAL_BOOSTING,
     BaseModel,
     BaseModels,
@@ -149,8 +150,15 @@ class _Fitter:
         learned, values = search.learn(self._quantities(), self._place())
 
         data = BoostingData(inputs, values, response, level_counts, self.folds, hints)
-        first = self._boost(data, self.response(self.linear_link), 0)
+        # Neighbours blur sharp rules, and so does sampling the features. So the first boosting does neither.
+        n_of_neighbors = sum(each.width for each in learned.neighbors)
+        first = self._boost(
+            data, self.response(self.linear_link), 0, n_ignored=n_of_neighbors, max_features=1.0
+        )
         models[BOOSTING] = BaseModel(None, first.model, self.linear_link)
+        if learned.neighbors if self.names is None else NEIGHBOR_BOOSTING in self.names:
+            second = self._boost(data, self.response(self.linear_link), 4)
+            models[NEIGHBOR_BOOSTING] = BaseModel(None, second.model, self.linear_link)
         if task.y is not None:
             misses = task.y - self.linear_link(additive(inputs)[:, 0])
             models |= self._further_boosting(data, leader, outputs, _has_heavy_tails(misses))

@@ -19,6 +19,7 @@ from parzen._tables.ensemble.learners import softened
 BOOSTING = "gradient boosting"
 ADDITIVE = "additive model"
 LINEAR = "linear model"
+NEIGHBOR_BOOSTING = "gradient boosting, with the targets of neighbours"
 RESIDUAL_BOOSTING = "gradient boosting, after the additive model"
 LOG_BOOSTING = "gradient boosting, of logarithms"
 MEDIAN_BOOSTING = "gradient boosting, of the median"
@@ -28,6 +29,7 @@ BASE_MODELS = (
     BOOSTING,
     ADDITIVE,
     LINEAR,
+    NEIGHBOR_BOOSTING,
     RESIDUAL_BOOSTING,
     LOG_BOOSTING,
     MEDIAN_BOOSTING,

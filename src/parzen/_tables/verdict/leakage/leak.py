@@ -83,12 +83,14 @@ def single_column_leaks(task: Task, table: pd.DataFrame, spared: Collection[int]
     is_missing = table.iloc[rows].isna().to_numpy()
     found = {}
     values = _values_by_column(sample)
+    # If rows that are close in time have one target, the table is a smooth series, which `order.py` finds.
+    dates = {feature.column for feature in task.encoder.features if feature.is_date}
     for column in task.encoder.columns():
         if column in spared:
             continue
         if is_missing[:, column].any() and _marks_a_class(sample, is_missing[:, column]):
             found[column] = "filled"
-        elif column in values and _gives_away(sample, values[column]):
+        elif column in values and column not in dates and _gives_away(sample, values[column]):
             found[column] = "alone"
     if not found or len(found) >= max(len(task.encoder.columns()) / 2, 3):
         return None
