@@ -21,6 +21,7 @@ from scipy.sparse.csgraph import connected_components
 
 from parzen._data.categories import holds_collections, is_identifier_name, without_serial_numbers, words_of
 from parzen._engine import Floats, Integers, LeftOut, LocalIndex, Workers, find_duplicates, sample_rows
+from parzen._tables.columns.kinds import indexes_the_rows
 from parzen._tables.verdict.assessment import Assessment
 from parzen._tables.verdict.leakage.given_columns import (
     LEAST_HARM,
@@ -85,6 +86,8 @@ def grouping_column(found: Assessment, given: GivenColumns) -> Grouping | None:
     sources = task.encoder.sources()[maker.columns[used]]
     targets = targets_of(task, rows)
     is_attribute = _are_attributes(ranks, rows, given)
+    # In a time series, the rows that share a reading are alike only because they are close in time.
+    is_series = any(map(indexes_the_rows, given.dates.values()))
     best = None
     best_rank = (False, False, 0.0)
     for grouping in _candidates(given):
@@ -106,7 +109,7 @@ def grouping_column(found: Assessment, given: GivenColumns) -> Grouping | None:
             is_related = True
         elif is_number:  # It may stand for a recipe, say, whose other ingredients recur with it.
             is_related = (
-                not (is_category or is_attribute[~is_other].any())
+                not (is_category or is_series or is_attribute[~is_other].any())
                 and groups.max() >= FEWEST_NUMBERS
                 and is_repeated
                 and _have_alike_residuals(found, grouping.groups)
