@@ -96,6 +96,13 @@ def check_share(name: str, value: Any) -> float:
     return float(value)
 
 
+def check_flag(name: str, value: Any) -> bool:
+    """Return True or False."""
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False; got {value!r}.")
+    return bool(value)
+
+
 def check_random_state(seed: Any) -> np.random.RandomState:
     """Return scikit-learn's source of randomness, from NumPy's newer generators too."""
     is_generator = isinstance(seed, np.random.Generator)

@@ -64,6 +64,7 @@ def density(
     *,
     rug: bool = True,
     band: bool = False,
+    counts: bool = False,
     masses: Sequence[float] = (0.5, 0.8, 0.95),
     ax: Axes | None = None,
 ) -> Axes:
@@ -79,6 +80,8 @@ def density(
         Whether to mark the samples.
     band : bool, default=False
         Whether to shade a 95% bootstrap band around the curve.
+    counts : bool, default=False
+        Whether the band takes the sample weights as counts of rows, as in `KernelDensity.band`.
     masses : sequence of float, default=(0.5, 0.8, 0.95)
         The shares of fresh rows that the regions hold.
     ax : matplotlib.axes.Axes, optional
@@ -101,20 +104,22 @@ def density(
     grid = density_grid(model, rows.astype(float))
     ax = styled_axes(ax)
     if n_features == 1:
-        _draw_curve(ax, model, grid, band, shown if rug else None)
+        _draw_curve(ax, model, grid, band, counts, shown if rug else None)
     else:
         _draw_regions(ax, model, grid, masses, shown if rug else None)
     note_rows_beyond(ax, rows)
     return ax
 
 
-def _draw_curve(ax: Axes, model: KernelDensity, grid: DensityGrid, band: bool, rug: Floats | None) -> None:
+def _draw_curve(
+    ax: Axes, model: KernelDensity, grid: DensityGrid, band: bool, counts: bool, rug: Floats | None
+) -> None:
     (x,) = grid.axes
     # A second curve on the same axes takes the next colour.
     (curve,) = ax.plot(x, grid.values, color=None if ax.lines else MAIN)
     colour = curve.get_color()
     if band:
-        lower, upper = model.band(as_queries(model, x[:, None]), random_state=0)
+        lower, upper = model.band(as_queries(model, x[:, None]), random_state=0, counts=counts)
         ax.fill_between(x, lower, upper, color=colour, alpha=0.2, linewidth=0)
     if rug is not None:
         along_bottom = ax.get_xaxis_transform()

@@ -194,6 +194,44 @@ def test_a_band_covers_the_smoothed_density():
     assert 0.68 < np.mean(covered) < 0.88
 
 
+def test_a_band_covers_the_smoothed_density_of_a_survey():
+    rng = np.random.default_rng(0)
+    Q = np.linspace(-2, 2, 9)[:, None]
+    truth = stats.norm.pdf(Q[:, 0], scale=np.hypot(1, 0.2))
+    covered = []
+    for _ in range(25):
+        weights = np.ceil(1000 * rng.exponential(size=600))
+        model = KernelDensity(0.2).fit(rng.normal(size=(600, 1)), sample_weight=weights)
+        lower, upper = model.band(Q, 0.8, 50, rng)
+        covered.append((lower < truth) & (truth < upper))
+    assert 0.68 < np.mean(covered) < 0.88
+
+
+@pytest.mark.parametrize("counts", [False, True])
+def test_a_bands_width_is_that_of_the_effective_size_or_of_the_counts(counts):
+    rng = np.random.default_rng(0)
+    x, weights = rng.normal(size=300), rng.integers(1, 60, 300)
+    size = weights.sum() if counts else weights.sum() ** 2 / np.sum(weights**2)
+    variance = np.cov(stats.norm.pdf(x, scale=0.4), aweights=weights, ddof=0) / size
+    model = KernelDensity(0.4).fit(x[:, None], sample_weight=weights)
+    band = model.band([[0]], 0.9, 600, rng, counts=counts)
+    assert np.ptp(band) == pytest.approx(2 * stats.norm.ppf(0.95) * np.sqrt(variance), rel=0.12)
+
+
+def test_a_band_ignores_the_scale_of_weights_unless_they_are_counts():
+    rng = np.random.default_rng(0)
+    X, weights = rng.normal(size=(200, 1)), rng.integers(0, 9, 200)
+    whole, *scaled = (KernelDensity(0.4).fit(X, sample_weight=weights * c) for c in (1, 1000, 0.37))
+    for model in scaled:
+        assert_allclose(model.band(X[:3], 0.9, 20, 0), whole.band(X[:3], 0.9, 20, 0), rtol=1e-5)
+    repeated = KernelDensity(0.4).fit(X.repeat(weights, axis=0)).band([[0]], 0.9, 400, 0)
+    assert_allclose(whole.band([[0]], 0.9, 400, 0, counts=True), repeated, atol=0.15 * np.ptp(repeated))
+    with pytest.raises(ValueError, match="counts=True needs"):
+        scaled[1].band(X, counts=True)
+    with pytest.raises(ValueError, match="counts must be True or False"):
+        whole.band(X, counts=weights)
+
+
 @pytest.mark.parametrize("h", [0.01, 2.0, "auto"])
 def test_thresholds_hold_for_fresh_rows(h):
     X, fresh = np.split(cloud("clusters", 60_000, 2, np.random.default_rng(0)), [10_000])

@@ -14,6 +14,7 @@ from parzen._bandwidth.rules import Choice, choose_bandwidth, read_bandwidth
 from parzen._data.checks import (
     check_array_argument,
     check_count,
+    check_flag,
     check_hints,
     check_random_state,
     check_rtol,
@@ -381,7 +382,13 @@ class KernelDensity(Density[_Model]):
 
     @query_method(lambda model, **_: (np.empty(0), np.empty(0)))
     def band(
-        self, X: ArrayLike, confidence: float = 0.95, n_resamples: int = 200, random_state: Any = None
+        self,
+        X: ArrayLike,
+        confidence: float = 0.95,
+        n_resamples: int = 200,
+        random_state: Any = None,
+        *,
+        counts: bool = False,
     ) -> tuple[Floats, Floats]:
         """Return a pointwise bootstrap band, at the fitted widths.
 
@@ -397,6 +404,9 @@ class KernelDensity(Density[_Model]):
             How many times the rows are resampled.
         random_state : int, numpy.random.RandomState or numpy.random.Generator, optional
             The source of randomness.
+        counts : bool, default=False
+            Whether the sample weights count repeated rows. Otherwise they are sampling weights, as in a
+            survey, even if they are whole numbers, and the band is that of Kish's effective size.
 
         Returns
         -------
@@ -409,12 +419,16 @@ class KernelDensity(Density[_Model]):
         training_rows = np.asarray(samples.X)  # Refuses rows that are not in memory.
         random = check_random_state(random_state)
         beyond = (1 - check_share("confidence", confidence)) / 2
+        if check_flag("counts", counts) and not samples.are_counts:
+            raise ValueError("counts=True needs sample weights that are whole numbers. Leave it out.")
+        shares = samples.weight_of() / samples.size
+        size = round(samples.size if counts else 1 / np.square(shares).sum())
         estimates = []
         for _ in range(check_count("n_resamples", n_resamples, 2)):
-            counts = random.multinomial(max(round(samples.size), 1), samples.weight_of() / samples.size)
-            rows = np.flatnonzero(counts)
+            repeats = random.multinomial(size, shares)
+            rows = np.flatnonzero(repeats)
             factors = None if mixture.factors is None else mixture.factors[rows]
-            drawn = Samples(training_rows[rows], counts[rows].astype(float))
+            drawn = Samples(training_rows[rows], repeats[rows].astype(float))
             again = Mixture(drawn, mixture.smoother, mixture.domain, workers, factors)
             estimates.append(np.exp(again.log_density(queries, check_rtol(self.rtol), workers)))
         lower, upper = np.quantile(estimates, [beyond, 1 - beyond], axis=0)
