@@ -14,6 +14,8 @@ random = np.random.default_rng(0)
 humps = random.normal(random.choice([-2, 1.5], 256, p=[0.35, 0.65]), 0.8)
 X, y = make_moons(300, noise=0.28, random_state=0)
 fresh_X, fresh_y = make_moons(2000, noise=0.28, random_state=1)
+centres = np.array([[-20, 182], [-16, 168], [-30, 181]])  # In degrees, astride the date line.
+places = np.radians(random.normal(centres.repeat([150, 100, 50], axis=0), 2))
 iris = load_iris()
 flowers = iris.data
 species = iris.target_names[iris.target]
@@ -34,6 +36,8 @@ def network():
 PICTURES = {
     "density": lambda: plot.density(humps, band=True),
     "density_2d": lambda: plot.density(X),
+    "density_map": lambda: plot.density(parzen.KernelDensity(metric="haversine").fit(places)),
+    "density_knn": lambda: plot.density(parzen.KNeighborsDensity().fit(X)),
     "bandwidth_curve": lambda: plot.bandwidth_curve(parzen.KernelDensity("loo").fit(humps[:, None])),
     "k_curve": lambda: plot.k_curve(knn()),
     "decision_regions": lambda: plot.decision_regions(parzen.ParzenClassifier().fit(X, y)),

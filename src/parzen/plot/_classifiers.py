@@ -71,6 +71,8 @@ def decision_regions(
             f"decision_regions needs a model of 2 features; this one has {model.n_features_in_}."
         )
     if X is None:
+        if y is not None:
+            raise ValueError("y labels the rows of X, so pass X too, or neither.")
         X, y = training_rows(model)
     points = as_points(model, X)
     low, high = np.transpose([range_to_show(values, y) for values in points.T])
@@ -121,6 +123,8 @@ def voronoi(X: Any, y: ArrayLike | None = None, *, ax: Axes | None = None) -> Ax
     -------
     matplotlib.axes.Axes
     """
+    if isinstance(X, diagrams.Voronoi) and y is not None:
+        raise ValueError("y does not apply to a finished diagram. Pass it to parzen.voronoi.")
     diagram = X if isinstance(X, diagrams.Voronoi) else diagrams.voronoi(X, y)
     labels = np.zeros(len(diagram.sites)) if diagram.labels is None else diagram.labels
     classes, numbers = np.unique(labels, return_inverse=True)

@@ -10,7 +10,21 @@ from parzen._data.dataset import Rows
 from parzen._data.frames import as_numbers
 from parzen._engine import Floats
 from parzen._estimators.density.kernel import KernelDensity
+from parzen._estimators.density.knn import KNeighborsDensity
 from parzen.plot._style import literal
+
+Density = KernelDensity | KNeighborsDensity
+
+
+def unwrapped(model: Any) -> Any:
+    """Return the estimator inside a model from the command line, unless that scales its rows."""
+    return model.estimator if hasattr(model, "schema") and model.scaling is None else model
+
+
+def series_name(values: Any) -> str:
+    """Return a label from a series' name; empty for anything else."""
+    name = None if hasattr(values, "columns") else getattr(values, "name", None)
+    return "" if name is None else literal(name)
 
 
 def feature_names(model: Any) -> list[str]:
@@ -47,9 +61,15 @@ def pattern_labels(network: Any) -> NDArray[Any]:
     return labels if data.weights is None else labels[data.weights > 0]
 
 
-def window_centres(model: KernelDensity) -> Rows:
+def is_on_sphere(model: Density) -> bool:
+    """Return whether the rows are latitudes and longitudes."""
+    space = model._model.mixture.smoother.space if isinstance(model, KernelDensity) else model._model.space
+    return space.is_sphere
+
+
+def window_centres(model: Density) -> Rows:
     """Return the rows that have weight, each periodic feature wrapped into its period."""
-    return model._model.mixture.samples.X
+    return model._model.mixture.samples.X if isinstance(model, KernelDensity) else model._model.samples.X
 
 
 def window_widths(model: KernelDensity) -> Floats:

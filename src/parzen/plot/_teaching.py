@@ -14,6 +14,7 @@ from parzen._estimators.density.kernel import KernelDensity
 from parzen._estimators.density.knn import KNeighborsDensity
 from parzen.metrics import Minkowski
 from parzen.plot._densities import density_grid
+from parzen.plot._fitted import series_name
 from parzen.plot._style import ACCENT, DARK, FAINT, MAIN, RUG_HEIGHT, colours, new_axes, styled_axes
 from parzen.plot._view import note_rows_beyond, range_to_show, rows_to_show
 from parzen.theory import asymptotic_knn_error, cover_hart_bound, k_schedule, width_schedule
@@ -58,7 +59,12 @@ def window_sum(
         ax.plot(x, window.pdf(x[:, None] - centre) / len(X), color=ACCENT, linewidth=0.9, alpha=0.7)
     ax.plot(x, grid.values, color=MAIN, linewidth=2)
     ax.vlines(X[:, 0], 0, RUG_HEIGHT, transform=ax.get_xaxis_transform(), color=DARK)
-    ax.set(ylabel="density", ylim=(0, 1.05 * grid.values.max()), **grid.limits)
+    ax.set(
+        xlabel=series_name(samples) or ax.get_xlabel(),
+        ylabel="density",
+        ylim=(0, 1.05 * grid.values.max()),
+        **grid.limits,
+    )
     note_rows_beyond(ax, X)
     return ax
 
@@ -125,6 +131,8 @@ def _draw_estimates(
         raise ValueError(f"n goes up to {max(sizes)}, but there are {len(X)} samples.")
     if axes is None:
         axes = new_axes(len(sizes), len(settings), sharex=True)
+    if np.size(axes) != len(sizes) * len(settings):
+        raise ValueError(f"axes must hold {len(sizes)} rows of {len(settings)}; got shape {np.shape(axes)}.")
     axes = np.reshape(axes, (len(sizes), len(settings)))
     low, high = range_to_show(X[:, 0])
     margin = 0.2 * (high - low) or 1.0
@@ -137,6 +145,8 @@ def _draw_estimates(
         top = min(1.05 * values.max(), 3 * np.quantile(values, 0.97))  # k-NN's peaks can be infinite.
         ax.set_ylim(0, top or None)
         ax.set_title(f"n = {size:,}, {setting_name} = {setting:g}", fontsize="medium")
+        if row == len(sizes) - 1 and (name := series_name(samples)):
+            ax.set_xlabel(name)
     return axes
 
 

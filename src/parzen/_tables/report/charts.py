@@ -43,7 +43,7 @@ def save_density(model: KernelDensity, path: str, sources: list[str]) -> None:
             f"--plot draws one or two columns, but there are {model.n_features_in_}. Choose with --columns."
         )
     figure = Figure((6.4, 4.4), layout="constrained")
-    plot.density(model, band=True, ax=figure.subplots())
+    plot.density(model, band=model.n_features_in_ == 1, ax=figure.subplots())
     with replacing(path, sources=sources) as file:
         figure.savefig(file, format=Path(path).suffix[1:] or "png", dpi=130)
 
