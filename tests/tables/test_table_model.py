@@ -10,11 +10,13 @@ import dask
 import dask.dataframe as dd
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import issparse
 from stored_models import TABLE, as_read, table_density, table_model
 
 import parzen
+from parzen import plot
 from parzen._tables.model import TableModel
 
 pytestmark = pytest.mark.filterwarnings("ignore:No row can be flagged")
@@ -55,7 +57,9 @@ PUBLIC_METHODS = [
     for name, _ in inspect.getmembers(estimator, inspect.isfunction)
     if not name.startswith(("_", "set_", "get_"))
 ]
-ROW_METHODS = [(kind, name) for kind, name in PUBLIC_METHODS if parameters_of(kind, name)[0] in ("X", "x")]
+ROW_METHODS = [
+    (kind, name) for kind, name in PUBLIC_METHODS if parameters_of(kind, name)[:1] in (["X"], ["x"])
+]
 QUERY_METHODS = [(kind, name) for kind, name in ROW_METHODS if "fit" not in name]
 
 
@@ -88,9 +92,15 @@ def test_no_method_that_takes_rows_reaches_the_estimator_unprepared():
 
 def test_the_other_public_methods_take_no_rows():
     others = {name for _, name in set(PUBLIC_METHODS) - set(ROW_METHODS)}
-    assert others == {"conditional", "grid", "level", "marginal", "quantile", "sample"}
+    assert others == {"conditional", "grid", "level", "marginal", "modes", "quantile", "sample"}
     assert_same(model_of("density").quantile([0.1, 0.5]), model_of("density").estimator.quantile([0.1, 0.5]))
     assert model_of("density").cdf(np.inf) == 1
+
+
+def test_a_density_from_the_command_line_has_modes_and_a_picture():
+    model = model_of("density")
+    x, values = plot.density(model, ax=Figure().subplots()).lines[0].get_data()
+    assert model.modes()[0, 0] == pytest.approx(x[values.argmax()], abs=x[1] - x[0])
 
 
 @pytest.mark.parametrize(("kind", "name"), QUERY_METHODS)

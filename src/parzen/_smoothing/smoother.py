@@ -40,6 +40,10 @@ class Smoother:
         """Return the radius, in widths, at which the log profile has fallen by so much."""
         return float(self.window._radii_at(np.array([self.window._log_height(0.0) - nats]))[0])
 
+    def core_radius(self) -> float:
+        """Return the radius, in widths, at which the log kernel has fallen by 1/2. The Gaussian's is 1."""
+        return self.window._radius_at(self.window._log_height(0.0) - 0.5)
+
     def log_mass(self, d: int) -> float:
         """Return the log integral of the kernel over d features, in the data's own units."""
         if self.space.is_sphere:

@@ -51,7 +51,11 @@ def scatter(centres: Floats, window: Window, width: float, random: np.random.Ran
     edges = _edges(window, width, SAMPLING_PIECES)
     cumulative = np.r_[0, np.cumsum(_ring_masses(window, width, edges, 1))]
     angles = width * np.interp(random.uniform(0, cumulative[-1], len(centres)), cumulative, edges)
-    bearings = random.uniform(0, 2 * math.pi, len(centres))
+    return travel(centres, angles, random.uniform(0, 2 * math.pi, len(centres)))
+
+
+def travel(centres: Floats, angles: Floats, bearings: Floats) -> Floats:
+    """Return the points at some angles from the centres, on bearings that turn from north to east."""
     latitudes, longitudes = centres.T
     northwards = np.sin(angles) * np.cos(bearings)
     # In a frame that is turned to the centre's longitude.

@@ -68,18 +68,12 @@ def _read_sides(size: Any, d: int) -> list[int]:
     return sides
 
 
-def _core_radius(mixture: Mixture) -> float:
-    """Return the radius, in widths, at which the log kernel has fallen by 1/2. The Gaussian's is 1."""
-    window = mixture.smoother.window
-    return window._radius_at(window._log_height(0.0) - 0.5)
-
-
 class _Marginal:
     """One feature's distribution, roughly: kernels of one dimension on binned samples."""
 
     def __init__(self, mixture: Mixture, feature: int) -> None:
         side = mixture.window_sides()[feature]
-        core = _core_radius(mixture)
+        core = mixture.smoother.core_radius()
 
         def binned(X: Any, weights: Floats | None) -> Floats:
             """Return the bins' positions, widths and masses, of shape (n_bins, 3)."""
@@ -115,7 +109,7 @@ def _axis(mixture: Mixture, feature: int, ends: Floats, size: int, most: int) ->
     low, high = ends
     narrowest = mixture.window_sides()[feature] * (1.0 if mixture.factors is None else mixture.factors.min())
     has_edge = mixture.smoother.window.reach < np.inf  # The trapezoid rule needs many points to follow one.
-    safe_step = narrowest * _core_radius(mixture) * (0.05 if has_edge else 1)
+    safe_step = narrowest * mixture.smoother.core_radius() * (0.05 if has_edge else 1)
     even = np.linspace(low, high, size)
     if even[1] - even[0] <= safe_step:
         return even

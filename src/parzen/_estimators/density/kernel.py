@@ -34,6 +34,7 @@ from parzen._estimators.density.base import Density
 from parzen._estimators.density.calibration import Calibration, calibrate
 from parzen._estimators.density.cumulative import ABOVE, BELOW, Cumulative
 from parzen._estimators.density.grid import check_ends, grid_axes, warn_of_missed_mass
+from parzen._estimators.density.modes import find_modes
 from parzen._estimators.state import State
 from parzen._smoothing.adaptive import WIDENING, abramson_factors, read_adaptive
 from parzen._smoothing.domain import read_domain
@@ -344,6 +345,25 @@ class KernelDensity(Density[_Model]):
         shares = np.vectorize(lambda share: check_share("mass", share), otypes=[float])(mass)
         levels = self._model.calibration(self._workers()).level(shares)
         return levels if log else np.exp(levels)
+
+    def modes(self) -> Floats:
+        """Return the local maxima of the density, highest first.
+
+        A row that lies apart from the others has a low mode of its own; `pdf` gives the heights. The kernel
+        must be "gaussian", "biweight" or "triweight", and the metric Euclidean, with any weights or matrix,
+        or "haversine". A density with a flat top is refused.
+
+        Returns
+        -------
+        ndarray of shape (n_modes, n_features)
+
+        Examples
+        --------
+        >>> KernelDensity(bandwidth=1).fit([[1], [2], [9]]).modes().round(3)
+        array([[1.5],
+               [9. ]])
+        """
+        return find_modes(self._model.mixture, self._workers())
 
     def grid(self, size: Any = None, limits: ArrayLike | None = None) -> tuple[list[Floats], Floats]:
         """Evaluate the density on a grid that holds its mass.
