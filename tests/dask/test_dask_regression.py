@@ -35,6 +35,14 @@ def test_regression_equals_one_machines(model, y):
     assert local.score(sharded(X, 150), sharded(y, 150)) == pytest.approx(local.score(X, y))
 
 
+@pytest.mark.parametrize("degree", [0, 1])
+def test_wild_targets_on_one_shard(degree):
+    y = np.r_[1e30, -1e9, Y[2:]]
+    model = parzen.ParzenRegressor(0.04, degree=degree)
+    remote = clone(model).fit(sharded(X, 150), sharded(y, 150), sharded(COUNTS + 1, 150))
+    assert_allclose(remote.predict(Q), model.fit(X, y, COUNTS + 1).predict(Q), rtol=1e-5, atol=1e-5)
+
+
 def test_the_radius_vote_the_outlier_factor_and_the_ensemble():
     vote = parzen.RadiusNeighborsClassifier(0.2)
     found = clone(vote).fit(sharded(X, 150), sharded(Y > 0, 150)).predict_proba(sharded(Q, 30)).compute()

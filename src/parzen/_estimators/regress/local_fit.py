@@ -26,6 +26,8 @@ RIDGE = 1e-11  # Added to each scaled variance. It is only there so that colline
 LEAST_RTOL = 1e-16
 TILE = 64
 MOMENTS_AT_ONCE = 2_000_000
+MOST_PAIRS = 16_000_000  # In a batch, even if its queries reach far more rows than those before them did.
+FEW_QUERIES = 16  # Smaller batches would spend their time on the calls.
 
 
 class HeldOut(NamedTuple):
@@ -37,12 +39,16 @@ class HeldOut(NamedTuple):
 
 @dataclass(frozen=True)
 class LocalFit:
-    """Labelled samples in an index, with the kernel and the degree to fit."""
+    """Labelled samples in an index, with the kernel and the degree to fit.
+
+    The kernel is followed until it has fallen by `spare_nats` more than the tolerance asks.
+    """
 
     samples: Samples
     index: Index
     window: Window
     degree: int
+    spare_nats: float = 0.0
 
     def predict(self, queries: Floats | HeldOut, width: float, rtol: float, workers: Workers) -> Floats:
         """Return predictions of shape (n_queries, n_outputs), with NaN where no row is in reach."""
@@ -56,10 +62,12 @@ class LocalFit:
             log_peaks = self.window._compiled_log_heights(nearest / width)
             # Beyond these radii, all the weight would add under rtol of the nearest row's weight.
             nats = np.log(self.samples.size / self._least_weight(rows[:, 0]) / max(rtol, LEAST_RTOL))
+            nats += self.spare_nats
             radii = np.where(log_peaks > -np.inf, width * self.window._radii_at(log_peaks - nats), 0)
         radii = np.maximum(radii, nearest) * (1 + 1e-12)
         n_columns = positions.shape[1] * self.degree + 1
         most = max(MOMENTS_AT_ONCE // n_columns**2, 1)
+        most = min(most, max(MOST_PAIRS // len(self.index.points), FEW_QUERIES))
         parts = []
         for found in within_in_batches(self.index, asked, radii, workers, most):
             weights = self.samples.weight_of(found.rows)
@@ -115,10 +123,11 @@ class LocalFit:
             _add_up(moments, span.start, span.stop, np.zeros((size + 1, TILE)))
 
         workers.spans(add_up, len(positions), (size + d * size) * len(rows) / len(positions) + 1)
-        means = moments.means[:, d:]
+        means = moments.origins[:, d:] + moments.means[:, d:]
         if not d:
             return means
-        return means + _corrections(positions - moments.means[:, :d], moments.products)
+        offsets = positions[:, :d] - moments.origins[:, :d] - moments.means[:, :d]
+        return means + _corrections(offsets, moments.products)
 
 
 def _corrections(offsets: Floats, products: Floats) -> Floats:
@@ -166,7 +175,8 @@ def _weigh(
 class _Moments(Compiled):
     """Each query's weighted `means` of `d` features and then of the targets, and their covariances.
 
-    The `products` are those of each feature with itself and with all that follow.
+    The means are counted from the `origins`. The `products` are those of each feature with itself and with
+    all that follow.
     """
 
     def __init__(
@@ -179,6 +189,7 @@ class _Moments(Compiled):
         self.weights = weights
         self.offsets = offsets
         self.means = np.zeros((len(offsets) - 1, d + targets.shape[1]))
+        self.origins = np.zeros_like(self.means)
         self.products = np.zeros((len(offsets) - 1, d, self.means.shape[1]))
 
     def value(self, row: int, column: int) -> float:
@@ -193,6 +204,7 @@ def _add_up(moments: _Moments, first_query: int, last_query: int, tile: Floats) 
         start = moments.offsets[query]
         stop = moments.offsets[query + 1]
         means = moments.means[query]
+        origins = moments.origins[query]
         total_weight = 0.0
         heaviest = start
         for i in range(start, stop):
@@ -208,13 +220,16 @@ def _add_up(moments: _Moments, first_query: int, last_query: int, tile: Floats) 
             shift = 0.0
             for i in range(start, stop):
                 shift = shift + moments.weights[i] * (moments.value(moments.rows[i], column) - origin)
-            means[column] = origin + shift / total_weight
+            origins[column] = origin
+            means[column] = shift / total_weight
         for first in range(start, stop if moments.d else start, TILE):
             for lane in range(TILE):
                 i = min(first + lane, stop - 1)
                 tile[size, lane] = moments.weights[i] / total_weight if first + lane < stop else 0.0
                 for column in range(size):
-                    tile[column, lane] = moments.value(moments.rows[i], column) - means[column]
+                    tile[column, lane] = (
+                        moments.value(moments.rows[i], column) - origins[column] - means[column]
+                    )
             for feature in range(moments.d):
                 weighted = load(tile, feature * TILE, TILE) * load(tile, size * TILE, TILE)
                 for column in range(feature, size):

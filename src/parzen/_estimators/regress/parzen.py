@@ -1,11 +1,11 @@
 """Regression under a Parzen window.
 
-Degree 0 is the estimate of Nadaraya (1964), On estimating regression, and Watson (1964), Smooth regression
-analysis. It is a ratio of two of the engine's sums. Degree 1 fits a line at each query (`local_fit.py`).
+A mean (`summed_means.py`) or a line (`summed_lines.py`) comes from the engine's sums wherever those are
+accurate enough. The other queries are fitted row by row (`local_fit.py`).
 """
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,21 +19,22 @@ from parzen._data.queries import query_method
 from parzen._data.samples import Batch, Samples
 from parzen._data.space import Space, read_metric, read_space
 from parzen._engine import Floats, Index, Workers
-from parzen._engine.tolerance import for_ratios
 from parzen._estimators.base import fitted
 from parzen._estimators.explanation import Shares
 from parzen._estimators.neighbors.weight_groups import WeightGroup, group_by_weight, window_shares
 from parzen._estimators.no_answer import OUT_OF_REACH, warn_of_nan
-from parzen._estimators.regress.base import Regressor, as_columns, no_predictions, target_range
+from parzen._estimators.regress.base import Regressor, no_predictions
 from parzen._estimators.regress.local_fit import LocalFit
+from parzen._estimators.regress.summed_lines import SummedLines
+from parzen._estimators.regress.summed_means import SummedMeans
+from parzen._estimators.regress.usual_range import UsualRange, usual_ranges
 from parzen._estimators.regress.width import choose_width
 from parzen._estimators.state import State
 from parzen._smoothing.smoother import Bandwidth, Smoother, make_smoother, read_window, space_for
 from parzen.metrics._norms import _Norm
 from parzen.windows import Window
 
-LOWEST_LOG_SUM = -1e3  # Below it, the difference of two logarithms would lose digits.
-LEAST_SHARE = 1e-20  # Of a target's range. The engine's weights must be above 0.
+LEVERAGE_NATS = 7.0  # A line looks further than a mean, since far rows pull harder on it.
 
 
 @dataclass(eq=False)
@@ -45,31 +46,25 @@ class _Model:
     degree: int
     n_jobs: int | None
 
-    def _index(self, weights: Any) -> Index:
-        return self.smoother.space.index(self.samples.X, Workers(self.n_jobs), weights)
-
     @cached_property
     def index(self) -> Index:
         """An index whose weights are the sample weights."""
-        return self._index(self.samples.weights)
+        return self.smoother.space.index(self.samples.X, Workers(self.n_jobs), self.samples.weights)
 
     @cached_property
-    def ends(self) -> tuple[Floats, Floats]:
-        return target_range(self.samples)
+    def ranges(self) -> list[UsualRange]:
+        return usual_ranges(self.samples)
 
     @cached_property
-    def target_indexes(self) -> list[Index]:
-        """For each output, an index weighted by sample weight times the target's share of its range."""
-        samples = self.samples
-        ranges = enumerate(zip(*self.ends, strict=True))
-        return [
-            self._index(map_rows(partial(_weights, output, *ends), samples.labels, samples.weights))
-            for output, ends in ranges
-        ]
+    def sums(self) -> SummedLines | SummedMeans:
+        if self.degree:
+            return SummedLines(self.samples, self.smoother, self.index, self.ranges)
+        return SummedMeans(self.samples, self.smoother, self.index, self.ranges, Workers(self.n_jobs))
 
     @cached_property
     def local_fit(self) -> LocalFit:
-        return LocalFit(self.samples, self.index, self.smoother.window, self.degree)
+        nats = LEVERAGE_NATS * self.degree + max(usual.nats for usual in self.ranges)
+        return LocalFit(self.samples, self.index, self.smoother.window, self.degree, nats)
 
     @cached_property
     def weight_groups(self) -> list[WeightGroup]:
@@ -80,26 +75,12 @@ class _Model:
 
     def predict(self, queries: Floats, rtol: float, workers: Workers) -> Floats:
         """Return predictions of shape (n_queries, n_outputs), with NaN where no row is in reach."""
-        window = self.smoother.window
-        width = self.smoother.width
-        if self.degree:
-            return self.local_fit.predict(queries, width, rtol, workers)
-        indexes = [self.index, *self.target_indexes]
-        logs = np.hstack(
-            [index.log_sums(queries, window, width, for_ratios(rtol), workers) for index in indexes]
-        )
-        is_far = logs[:, 0] < LOWEST_LOG_SUM
-        logs[is_far] = 0
-        lows, highs = self.ends
-        predictions = lows + (highs - lows) * np.exp(np.minimum(logs[:, 1:] - logs[:, :1], 0))
-        if is_far.any():
-            predictions[is_far] = self.local_fit.predict(queries[is_far], width, rtol, workers)
+        predictions = self.sums.predict(queries, rtol, workers).predictions
+        is_left = np.isnan(predictions[:, 0])
+        if is_left.any():
+            width = self.smoother.width
+            predictions[is_left] = self.local_fit.predict(queries[is_left], width, rtol, workers)
         return predictions
-
-
-def _weights(output: int, low: float, high: float, targets: Floats, weights: Floats | None) -> Floats:
-    shares = np.maximum((as_columns(targets)[:, output] - low) / (high - low or 1.0), LEAST_SHARE)
-    return shares if weights is None else np.maximum(shares * weights, np.finfo(float).tiny)
 
 
 class ParzenRegressor(Regressor[_Model]):
@@ -118,8 +99,8 @@ class ParzenRegressor(Regressor[_Model]):
     degree : {0, 1}, default=1
         0 is the Nadaraya-Watson estimate, and 1 is local linear.
     rtol : float, default=1e-6
-        The greatest error in a weighted mean, as a share of the targets' range. A line leaves out rows
-        that together have at most this share of the weight.
+        The greatest error in a prediction, as a share of the targets' range. Wild targets do not count
+        towards that range, and have an error in proportion to their own part in the kernel's mean.
 
     Attributes
     ----------
