@@ -52,3 +52,11 @@ def test_the_radius_vote_the_outlier_factor_and_the_ensemble():
     assert_allclose(found, factor.fit(X).decision_function(Q))
     blend = parzen.AutoRegressor().fit(X, Y)
     assert_allclose(blend.predict_interval(sharded(Q, 30)).compute(), blend.predict_interval(Q))
+
+
+@pytest.mark.parametrize("model", [parzen.KNeighborsRegressor(), parzen.ParzenRegressor(0.1)], ids=str)
+def test_intervals_refuse_sharded_training_rows(model):
+    model = clone(model).fit(sharded(X, 150), sharded(Y, 150))
+    for queries in Q, sharded(Q, 30):
+        with pytest.raises(ValueError, match="training rows X in memory"):
+            model.predict_interval(queries)

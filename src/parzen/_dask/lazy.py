@@ -25,6 +25,7 @@ class _Sent(NamedTuple):
     delayed: Any
 
 
+SHARED = {"q"}  # The arguments that are lists, yet the same for every query.
 _sent: WeakKeyDictionary[Any, _Sent] = WeakKeyDictionary()
 
 
@@ -90,7 +91,7 @@ def _arrays(result: Any) -> list[Any]:
 
 def _for_block(arguments: dict[str, Any], start: Any, size: Any, n_queries: Any) -> dict[str, Any]:
     """Cut to one block the arguments that have an entry for each query. Unknown sizes are NaN."""
-    per_query = {name: value for name, value in arguments.items() if np.ndim(value)}
+    per_query = {name: value for name, value in arguments.items() if np.ndim(value) and name not in SHARED}
     for name, value in per_query.items():
         if np.shape(value) != (n_queries,):
             raise ValueError(f"{name} must be one number, or one for each query in chunks of known sizes.")

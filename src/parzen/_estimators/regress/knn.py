@@ -1,5 +1,7 @@
 """k-nearest-neighbour regression: Stone (1977), Consistent nonparametric regression."""
 
+import math
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -9,7 +11,7 @@ from sklearn import neighbors
 from parzen._data.dataset import DataSet
 from parzen._data.queries import query_method
 from parzen._data.samples import Batch, Subsample
-from parzen._engine import Floats, Workers
+from parzen._engine import Floats, LeftOut, Workers
 from parzen._estimators.base import fitted
 from parzen._estimators.neighbors import knn, methods
 from parzen._estimators.neighbors.base import (
@@ -22,10 +24,18 @@ from parzen._estimators.neighbors.base import (
 from parzen._estimators.neighbors.finder import NeighborFinder
 from parzen._estimators.neighbors.weights import Neighbors, Weighting, read_weighting
 from parzen._estimators.no_answer import warn_of_nan
+from parzen._estimators.regress import intervals
 from parzen._estimators.regress.base import Regressor, as_columns, no_predictions, target_range
+from parzen._estimators.regress.residuals import Observations, Residuals
 
 
-class KNeighborsRegressor(Regressor[knn.KnnModel], neighbors.KNeighborsRegressor):
+class _Model(knn.KnnModel):
+    """The model, with the residuals of the latest k and weighting that needed them."""
+
+    residuals: tuple[int, Weighting, Residuals] | None = None
+
+
+class KNeighborsRegressor(Regressor[_Model], neighbors.KNeighborsRegressor):
     """Predicts the mean target of the k nearest samples.
 
     Parameters
@@ -62,6 +72,8 @@ class KNeighborsRegressor(Regressor[knn.KnnModel], neighbors.KNeighborsRegressor
     effective_metric_params_ = property(methods.effective_metric_params)
     kneighbors = methods.kneighbors
     kneighbors_graph = methods.kneighbors_graph
+    predict_interval = intervals.predict_interval
+    predict_quantiles = intervals.predict_quantiles
     _shares = knn.greatest_shares
     _export_tuned = knn.export_losses
     _restore_tuned = knn.restore_losses
@@ -117,11 +129,9 @@ class KNeighborsRegressor(Regressor[knn.KnnModel], neighbors.KNeighborsRegressor
         knn.check_arguments(self, len(rows))
         return rows, targets
 
-    def _build(self, batch: Batch) -> knn.KnnModel:
+    def _build(self, batch: Batch) -> _Model:
         samples = self._samples(with_row_ids(self, batch))
-        return knn.KnnModel(
-            batch, NeighborFinder(samples, search_space(self, batch, samples), self._workers())
-        )
+        return _Model(batch, NeighborFinder(samples, search_space(self, batch, samples), self._workers()))
 
     @query_method(no_predictions)
     def predict(self, X: ArrayLike | None) -> Floats:
@@ -138,12 +148,23 @@ class KNeighborsRegressor(Regressor[knn.KnnModel], neighbors.KNeighborsRegressor
         """
         queries = search_queries(self, X)
         k = knn.checked_k(self, leaves_out=X is None)
-        finder = self._model.finder
-        predictions = as_columns(self._no_targets((len(queries),)))
-        for found in finder.find(queries, k, read_weighting(self.weights, self.ties), self._workers()):
-            predictions[found.queries] = _means(found, k)
+        weighting = read_weighting(self.weights, self.ties)
+        predictions = _predict(self._model.finder, queries, k, weighting, self._workers())
         warn_of_nan(predictions, "no neighbour that has weight", "Check the weights and the metric.")
         return self._shaped(predictions)
+
+    def _residuals(self, X: ArrayLike) -> tuple[Residuals, Any, Floats]:
+        if X is None:
+            raise ValueError("Intervals and quantiles are for new rows, so X cannot be None.")
+        model = self._model
+        queries = search_queries(self, X)
+        k = knn.checked_k(self)
+        weighting = read_weighting(self.weights, self.ties)
+        workers = self._workers()
+        latest = model.residuals
+        if latest is None or latest[:2] != (k, weighting):
+            latest = model.residuals = k, weighting, _left_out_residuals(model.finder, k, weighting, workers)
+        return latest[2], queries, _predict(model.finder, queries, k, weighting, workers)
 
     def _score_every_k(self) -> Floats:
         finder = self._model.finder
@@ -157,6 +178,26 @@ class KNeighborsRegressor(Regressor[knn.KnnModel], neighbors.KNeighborsRegressor
         return finder.samples.tune(
             search_on, lambda: _losses(finder, weighting, workers), by_class=False
         ).result
+
+
+def _predict(finder: NeighborFinder, queries: Any, k: int, weighting: Weighting, workers: Workers) -> Floats:
+    """Return predictions of shape (n_queries, n_outputs)."""
+    predictions = np.empty((len(queries), math.prod(finder.samples.labels.shape[1:])))
+    for found in finder.find(queries, k, weighting, workers):
+        predictions[found.queries] = _means(found, k)
+    return predictions
+
+
+def _left_out_residuals(finder: NeighborFinder, k: int, weighting: Weighting, workers: Workers) -> Residuals:
+    observations = Observations.of(finder.samples, finder.space, workers)
+    n = len(observations.samples.X)
+    predictions = np.full(n, np.nan)
+    if n > 1:
+        merged = NeighborFinder(observations.samples, finder.space, workers)
+        predictions = _predict(merged, LeftOut(np.arange(n)), k, replace(weighting, strict=False), workers)[
+            :, 0
+        ]
+    return Residuals(observations, predictions[observations.rows], finder.space, workers)
 
 
 def _means(found: Neighbors, k: int) -> Floats:

@@ -4,7 +4,7 @@ A mean (`summed_means.py`) or a line (`summed_lines.py`) comes from the engine's
 accurate enough. The other queries are fitted row by row (`local_fit.py`).
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -18,13 +18,15 @@ from parzen._data.moments import constant_columns, deviations
 from parzen._data.queries import query_method
 from parzen._data.samples import Batch, Samples
 from parzen._data.space import Space, read_metric, read_space
-from parzen._engine import Floats, Index, Workers
+from parzen._engine import Floats, Index, Integers, Workers
 from parzen._estimators.base import fitted
 from parzen._estimators.explanation import Shares
 from parzen._estimators.neighbors.weight_groups import WeightGroup, group_by_weight, window_shares
 from parzen._estimators.no_answer import OUT_OF_REACH, warn_of_nan
-from parzen._estimators.regress.base import Regressor, no_predictions
-from parzen._estimators.regress.local_fit import LocalFit
+from parzen._estimators.regress import intervals
+from parzen._estimators.regress.base import Regressor, as_columns, no_predictions
+from parzen._estimators.regress.local_fit import HeldOut, LocalFit
+from parzen._estimators.regress.residuals import Observations, Residuals
 from parzen._estimators.regress.summed_lines import SummedLines
 from parzen._estimators.regress.summed_means import SummedMeans
 from parzen._estimators.regress.usual_range import UsualRange, usual_ranges
@@ -35,6 +37,8 @@ from parzen.metrics._norms import _Norm
 from parzen.windows import Window
 
 LEVERAGE_NATS = 7.0  # A line looks further than a mean, since far rows pull harder on it.
+RESIDUALS_RTOL = 1e-6
+GREATEST_OWN_SHARE = 0.2  # A row with more of its own prediction is left out by fitting again.
 
 
 @dataclass(eq=False)
@@ -82,6 +86,50 @@ class _Model:
             predictions[is_left] = self.local_fit.predict(queries[is_left], width, rtol, workers)
         return predictions
 
+    def predict_left_out(self, rows: Integers, workers: Workers) -> Floats:
+        """Return predictions at some samples, each without one observation of itself."""
+        samples = self.samples
+        rest = samples.weight_left(rows)
+        predictions, leverages = self.sums.predict(self.index.points[rows], RESIDUALS_RTOL, workers)
+        # In least squares, leaving a row out divides its residual by one less its share.
+        shares = leverages * (samples.weight_of(rows) - rest)
+        is_left = ~(shares <= GREATEST_OWN_SHARE)
+        shares[is_left] = 0
+        targets = as_columns(samples.labels)[rows]
+        predictions = targets - (targets - predictions) / (1 - shares[:, None])
+        if is_left.any() and len(samples.X) > 1:
+            held_out = HeldOut(rows[is_left], rest[is_left])
+            predictions[is_left] = self.local_fit.predict(
+                held_out, self.smoother.width, RESIDUALS_RTOL, workers
+            )
+        elif is_left.any():
+            predictions[:] = np.nan
+        return predictions
+
+    @cached_property
+    def residuals_space(self) -> Space:
+        """The space in which residuals are near. The noise may follow a feature that the mean ignores."""
+        space = self.smoother.space
+        if np.ndim(self.smoother.bandwidth) != 1 or space.matrix is not None:
+            return space
+        spans = np.array([_spread(column) for column in self.samples.X.T])
+        is_unused = False if space.units is None else np.isinf(space.units)
+        return replace(space, units=np.where(is_unused, np.inf, spans))
+
+    @cached_property
+    def residuals(self) -> Residuals:
+        workers = Workers(self.n_jobs)
+        observations = Observations.of(self.samples, self.residuals_space, workers)
+        merged = replace(self, samples=observations.samples)
+        predictions = merged.predict_left_out(observations.rows, workers)[:, 0]
+        return Residuals(observations, predictions, self.residuals_space, workers)
+
+
+def _spread(values: Floats) -> float:
+    """Return a feature's scale, which neither copies nor a wild cell can change."""
+    low, high = np.quantile(np.unique(values).astype(float), [0.1, 0.9])
+    return high - low or 1.0
+
 
 class ParzenRegressor(Regressor[_Model]):
     """Predicts from a mean or a line that is fitted under a kernel on each query.
@@ -116,6 +164,8 @@ class ParzenRegressor(Regressor[_Model]):
     """
 
     bandwidth_ = fitted("smoother.bandwidth")
+    predict_interval = intervals.predict_interval
+    predict_quantiles = intervals.predict_quantiles
     _voters = fitted("samples.X")
     _stored_as = "parzen-regressor"
     _tuned_arguments = ("bandwidth",)
@@ -179,6 +229,11 @@ class ParzenRegressor(Regressor[_Model]):
 
     def _placed(self, X: ArrayLike) -> Floats:
         return self._model.smoother.space.place(self._queries(X), self._workers())
+
+    def _residuals(self, X: ArrayLike) -> tuple[Residuals, Floats, Floats]:
+        model = self._model
+        queries = self._placed(X)  # The residuals' space differs only in its units.
+        return model.residuals, queries, model.predict(queries, check_rtol(self.rtol), self._workers())
 
     def _shares(self, X: ArrayLike, n_rows: int) -> Shares:
         model = self._model

@@ -1,0 +1,89 @@
+"""The methods for a new row's target, which the regressors that have `_residuals` list as their own.
+
+That method returns the model's `Residuals`, the queries in their space, and the predictions.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from parzen._data.checks import check_share
+from parzen._data.queries import query_method
+from parzen._engine import Floats
+from parzen._estimators.no_answer import warn_of_nan
+from parzen._estimators.regress.residuals import check_has_residuals
+
+NO_ANSWER = (
+    "no prediction, or no left-out row that has one,",
+    "Add rows, or let each query reach more of them.",
+)
+
+
+def _read_shares(q: ArrayLike) -> list[float]:
+    shares = np.array(q, object)
+    if shares.ndim > 1 or not shares.size:
+        raise ValueError(f"q must be a share from 0 to 1, or a list of them; got {q!r}.")
+    return [check_share("q", share) for share in shares.ravel().tolist()]
+
+
+def _no_intervals(model: Any, coverage: float) -> Floats:
+    check_share("coverage", coverage)
+    check_has_residuals(model)
+    return np.empty((0, 2))
+
+
+def _no_quantiles(model: Any, q: ArrayLike) -> Floats:
+    check_has_residuals(model)
+    return np.empty((0, len(_read_shares(q))))
+
+
+@query_method(_no_intervals)
+def predict_interval(self: Any, X: ArrayLike, coverage: float = 0.9) -> Floats:
+    """Return intervals that hold the true target for a given share of fresh rows.
+
+    Each row gets a width and a skew of its own, from the leave-one-out residuals near it, unless there are
+    fewer than 100 training rows. The model must have one output, and its training rows must be in memory.
+
+    Parameters
+    ----------
+    X : array-like of shape (n_queries, n_features)
+        The queries.
+    coverage : float, default=0.9
+        That share. If there are too few training rows to show it, the ends are infinite.
+
+    Returns
+    -------
+    ndarray of shape (n_queries, 2)
+        The lower and the upper end. NaN, with a warning, where the prediction is.
+    """
+    coverage = check_share("coverage", coverage)
+    check_has_residuals(self)
+    residuals, queries, predictions = self._residuals(X)
+    ends = predictions + residuals.interval(queries, coverage, self._workers())
+    warn_of_nan(ends, *NO_ANSWER)
+    return ends
+
+
+@query_method(_no_quantiles)
+def predict_quantiles(self: Any, X: ArrayLike, q: ArrayLike) -> Floats:
+    """Return quantiles of each row's target. They follow the row as `predict_interval` does.
+
+    Parameters
+    ----------
+    X : array-like of shape (n_queries, n_features)
+        The queries.
+    q : float or array-like of shape (n_quantiles,)
+        Shares between 0 and 1, such as ``[0.1, 0.5, 0.9]``.
+
+    Returns
+    -------
+    ndarray of shape (n_queries, n_quantiles)
+        NaN, with a warning, where the prediction is, or if no row can be predicted from the others.
+    """
+    shares = _read_shares(q)
+    check_has_residuals(self)
+    residuals, queries, predictions = self._residuals(X)
+    quantiles = predictions + residuals.quantiles(queries, shares, self._workers())
+    warn_of_nan(quantiles, *NO_ANSWER)
+    return quantiles
