@@ -96,6 +96,14 @@ def check_share(name: str, value: Any) -> float:
     return float(value)
 
 
+def check_shares(name: str, values: Any) -> list[float]:
+    """Return one share, or a list of them, as a list."""
+    shares = np.array(values, object)
+    if shares.ndim > 1 or not shares.size:
+        raise ValueError(f"{name} must be a share from 0 to 1, or a list of them; got {values!r}.")
+    return [check_share(name, share) for share in shares.ravel().tolist()]
+
+
 def check_flag(name: str, value: Any) -> bool:
     """Return True or False."""
     if not isinstance(value, bool | np.bool_):

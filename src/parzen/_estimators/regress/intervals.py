@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from parzen._data.checks import check_share
+from parzen._data.checks import check_share, check_shares
 from parzen._data.queries import query_method
 from parzen._engine import Floats
 from parzen._estimators.no_answer import warn_of_nan
@@ -20,13 +20,6 @@ NO_ANSWER = (
 )
 
 
-def _read_shares(q: ArrayLike) -> list[float]:
-    shares = np.array(q, object)
-    if shares.ndim > 1 or not shares.size:
-        raise ValueError(f"q must be a share from 0 to 1, or a list of them; got {q!r}.")
-    return [check_share("q", share) for share in shares.ravel().tolist()]
-
-
 def _no_intervals(model: Any, coverage: float) -> Floats:
     check_share("coverage", coverage)
     check_has_residuals(model)
@@ -35,7 +28,7 @@ def _no_intervals(model: Any, coverage: float) -> Floats:
 
 def _no_quantiles(model: Any, q: ArrayLike) -> Floats:
     check_has_residuals(model)
-    return np.empty((0, len(_read_shares(q))))
+    return np.empty((0, len(check_shares("q", q))))
 
 
 @query_method(_no_intervals)
@@ -81,7 +74,7 @@ def predict_quantiles(self: Any, X: ArrayLike, q: ArrayLike) -> Floats:
     ndarray of shape (n_queries, n_quantiles)
         NaN, with a warning, where the prediction is, or if no row can be predicted from the others.
     """
-    shares = _read_shares(q)
+    shares = check_shares("q", q)
     check_has_residuals(self)
     residuals, queries, predictions = self._residuals(X)
     quantiles = predictions + residuals.quantiles(queries, shares, self._workers())

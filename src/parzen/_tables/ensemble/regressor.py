@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from parzen._data.checks import check_share, read_workers
+from parzen._data.checks import check_share, check_shares, read_workers
 from parzen._data.queries import a_number, query_method
 from parzen._engine import Floats, Integers
 from parzen._estimators.explanation import Explanation, no_explanation
@@ -145,9 +145,7 @@ class AutoRegressor(Predictor, SelfTuning):
         ndarray of shape (n_queries, n_quantiles)
             NaN if the table was so small that no row could be held out.
         """
-        if np.ndim(q) > 1 or not np.size(q):
-            raise ValueError(f"q must be a share from 0 to 1, or a list of them; got {q!r}.")
-        shares = np.array([check_share("q", share) for share in np.ravel(q).tolist()])
+        shares = np.array(check_shares("q", q))
         model = self._model
         rows = self._encoded(X)
         predictions = self._calibrated(rows)
